@@ -1,0 +1,82 @@
+"""Every error that suffice raises on purpose."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class SufficeError(Exception):
+    """The root of the tree."""
+
+
+class InputError(SufficeError, ValueError):
+    """A bad question, setting or file."""
+
+
+class MissingExtra(SufficeError, ImportError):
+    """An optional dependency is not installed."""
+
+
+class StoreError(SufficeError):
+    """A store can't be opened or written."""
+
+
+class BackendError(SufficeError):
+    """A backend refused a request, and asking again won't help."""
+
+
+class BadKey(BackendError):
+    """The key is missing, wrong or not allowed to do this."""
+
+
+class QuotaExhausted(BackendError):
+    """The account has no credit or quota left."""
+
+
+class UnknownModel(BackendError):
+    """The backend doesn't serve this model."""
+
+
+class PromptTooLong(BackendError):
+    """The prompt doesn't fit the model's context."""
+
+
+class CapTooLarge(BackendError):
+    """The output cap is more than the model can write. `limit` is its most, if it said."""
+
+    def __init__(self, message: str, limit: int | None = None) -> None:
+        super().__init__(message)
+        self.limit = limit
+
+
+class ChoicesRefused(BackendError):
+    """The backend won't return this many choices for one request."""
+
+
+class BackendUnavailable(BackendError):
+    """A failure that may pass. Backends raise it to be retried; callers see it if that fails.
+
+    `maybe_billed` says that the backend may have done the work, as when a connection drops.
+    """
+
+    def __init__(
+        self, message: str, *, retry_after: float | None = None, maybe_billed: bool = False
+    ) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+        self.maybe_billed = maybe_billed
+
+
+class RateLimited(BackendUnavailable):
+    """The backend asked every caller to slow down."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import in the block into advice on what to install."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtra(
+            f"{error.name} is not installed. Install suffice with its {extra!r} extra: "
+            f'pip install ".[{extra}]" in a clone.'
+        ) from error
