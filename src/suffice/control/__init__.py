@@ -1,0 +1,25 @@
+"""Controllers: pure rules that say which arm to sample next, and when to stop."""
+
+from suffice.control.adaptive import Adaptive
+from suffice.control.advised import JudgedDifficulty, ModelsChoice
+from suffice.control.certified import Certified
+from suffice.control.profile import Profile
+from suffice.control.rivals import ESC, AdaptiveConsistency, Fixed, LeadBy, ModelSwitch
+from suffice.control.state import Controller, Decision, Tally, Verdict
+
+__all__ = [
+    "ESC",
+    "Adaptive",
+    "AdaptiveConsistency",
+    "Certified",
+    "Controller",
+    "Decision",
+    "Fixed",
+    "JudgedDifficulty",
+    "LeadBy",
+    "ModelSwitch",
+    "ModelsChoice",
+    "Profile",
+    "Tally",
+    "Verdict",
+]

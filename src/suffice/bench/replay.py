@@ -1,0 +1,179 @@
+"""Replays recorded answers through a controller, and compares rules at equal accuracy."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from heapq import heappop, heappush
+from itertools import count
+from typing import NamedTuple
+from zlib import crc32
+
+import numpy as np
+
+from suffice.control import Controller, Tally, Verdict
+from suffice.errors import InputError
+from suffice.recording import RecordedArm, RecordedQuestion
+
+
+class Run(NamedTuple):
+    """One question, replayed once."""
+
+    verdict: Verdict
+    stop: str
+    samples: int
+    cost: float
+    time: float
+
+
+@dataclass(frozen=True, slots=True)
+class Replay:
+    """Its figures are means over the questions."""
+
+    questions: Sequence[RecordedQuestion]
+    runs: Sequence[Sequence[Run]]
+    """For each question, one for each repeat."""
+
+    def scores(self, *, split_ties: bool = False) -> list[float]:
+        """Each question's accuracy. `split_ties` scores a plain vote whose ties fall at random."""
+        return [
+            sum(_score(run.verdict, question.gold, split_ties) for run in runs) / len(runs)
+            for question, runs in zip(self.questions, self.runs, strict=True)
+        ]
+
+    def costs(self) -> list[float]:
+        return [sum(run.cost for run in runs) / len(runs) for runs in self.runs]
+
+    @property
+    def accuracy(self) -> float:
+        return float(np.mean(self.scores()))
+
+    @property
+    def cost(self) -> float:
+        """Dollars, or completion tokens if there were no prices."""
+        return float(np.mean(self.costs()))
+
+    @property
+    def samples(self) -> float:
+        return float(np.mean([run.samples for runs in self.runs for run in runs]))
+
+    @property
+    def time(self) -> float:
+        """A reply takes one unit for each completion token."""
+        return float(np.mean([run.time for runs in self.runs for run in runs]))
+
+
+def _score(verdict: Verdict, gold: str | None, split_ties: bool) -> float:
+    if gold is None or verdict.answer is None:
+        return 0.0
+    top = verdict.votes[verdict.answer]
+    if split_ties and top == max(verdict.votes.values()):
+        return (verdict.votes.get(gold) == top) / Counter(verdict.votes.values())[top]
+    return float(verdict.answer == gold)
+
+
+def replay(
+    questions: Sequence[RecordedQuestion],
+    controller: Controller,
+    budget: int,
+    *,
+    arms: Sequence[str] | None = None,
+    prices: Mapping[str, tuple[float, float]] | None = None,
+    repeats: int = 1,
+    seed: int = 0,
+) -> Replay:
+    """Run each question `repeats` times with a cap of `budget` samples.
+
+    Samples are drawn with replacement. For one seed, an arm's n-th sample is the same under
+    every controller and budget. Everything launched is charged, even if it is cancelled.
+    `arms` defaults to the first question's. `prices` are dollars per million tokens, by arm.
+    """
+    if not questions or budget < 1 or repeats < 1:
+        raise InputError("A replay needs questions, and a budget and repeats of 1 or more.")
+    names = list(questions[0].arms if arms is None else arms)
+    for name in names:
+        if prices is not None and name not in prices:
+            raise InputError(f"No price for {name}. Price every arm, or none.")
+        if lacking := [q.id for q in questions if name not in q.arms]:
+            raise InputError(f"Question {lacking[0]} has no recorded answers from {name}.")
+    rates = [(0.0, 1e6) if prices is None else prices[name] for name in names]
+    streams = [draws(questions, name, budget, repeats, seed) for name in names]
+    runs = []
+    for question, *picks in zip(questions, *streams, strict=True):
+        recorded = [question.arms[name] for name in names]
+        runs.append(
+            [_run(controller, recorded, rates, drawn, budget) for drawn in zip(*picks, strict=True)]
+        )
+    return Replay(questions, runs)
+
+
+def draws(
+    questions: Sequence[RecordedQuestion], arm: str, budget: int, repeats: int, seed: int
+) -> Iterator[list[list[int]]]:
+    """For each question and repeat, which recorded answers the arm gives, in order."""
+    generator = np.random.default_rng([seed, crc32(arm.encode())])
+    uniform = generator.random((budget, len(questions), repeats))
+    for i, question in enumerate(questions):
+        yield (uniform[:, i].T * len(question.arms[arm].answers)).astype(int).tolist()
+
+
+def _run(
+    controller: Controller,
+    arms: Sequence[RecordedArm],
+    rates: Sequence[tuple[float, float]],
+    drawn: Sequence[Sequence[int]],
+    budget: int,
+) -> Run:
+    def charge(arm: int, tokens: float) -> float:
+        return (arms[arm].prompt_tokens * rates[arm][0] + tokens * rates[arm][1]) / 1e6
+
+    # A guess at the length, as the runtime has before its first reply.
+    tallies = [Tally(room=budget, cost=charge(arm, 500)) for arm in range(len(arms))]
+    flying: list[tuple[float, int, float, int, int]] = []  # due, order, started, arm, pick
+    order, patience = count(), controller.patience
+    now = cost = slowest = 0.0
+    room = budget
+    while not (decision := controller.decide(tallies)).stop:
+        for arm, samples in enumerate(decision.launch):
+            tally = tallies[arm]
+            for _ in range(min(samples, room)):
+                pick = drawn[arm][len(tally.answers) + tally.pending]
+                tokens = arms[arm].completion_tokens[pick]
+                heappush(flying, (now + tokens, next(order), now, arm, pick))
+                cost += charge(arm, tokens)
+                tally.pending += 1
+                room -= 1
+        if not flying:
+            break
+        # The next event is a sample finishing, unless one turns late first.
+        limit = patience * slowest if patience and slowest else np.inf
+        turning = [t for _, _, started, _, _ in flying if now < (t := started + limit)]
+        if turning and min(turning) < flying[0][0]:
+            now = min(turning)
+        else:
+            now, _, started, arm, pick = heappop(flying)
+            slowest = max(slowest, now - started)
+            limit = patience * slowest if patience and slowest else np.inf
+            tallies[arm].pending -= 1
+            tallies[arm].add(arms[arm].answers[pick], arms[arm].completion_tokens[pick])
+        for tally in tallies:
+            tally.room, tally.late = room, 0
+        for _, _, started, arm, _ in flying:
+            tallies[arm].late += started + limit <= now
+    return Run(controller.verdict(tallies), decision.stop or "budget", budget - room, cost, now)
+
+
+def cost_at_accuracy(curve: Iterable[tuple[float, float]], accuracy: float) -> float | None:
+    """What a swept rule pays for `accuracy`, from its (cost, accuracy) at each setting.
+
+    The rule may mix any two settings. Below its cheapest setting it pays for that one.
+    None means that no setting is accurate enough.
+    """
+    points = list(curve)
+    enough = [(c, a) for c, a in points if a >= accuracy]
+    mixed = [
+        low + (high - low) * (accuracy - worse) / (better - worse)
+        for low, worse in points
+        if worse < accuracy
+        for high, better in enough
+    ]
+    return min([c for c, _ in enough] + mixed, default=None)

@@ -1,0 +1,103 @@
+"""What calibration learns about some arms: their costs, and how they agree."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import isfinite
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import orjson
+
+from suffice.errors import InputError
+from suffice.recording import RecordedQuestion
+
+_FORMAT = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    """Made by `Solver.calibrate` or `Profile.fit`. It holds no question, answer or key."""
+
+    arms: tuple[str, ...]
+    questions: int
+    """How many questions it was fitted on."""
+    cost: tuple[float, ...]
+    """Of one sample from each arm: dollars, or tokens if it was fitted without prices."""
+    vote_rate: tuple[float, ...]
+    """The share of each arm's samples that give a vote."""
+    accuracy: tuple[float, ...]
+    """The chance that one vote is right, shrunk toward what agreement suggests."""
+    agreement: tuple[tuple[float, ...], ...]
+    """The chance that two votes on one question agree, for each pair of arms."""
+    chance: float
+    """The chance that votes on different questions agree: about 1/4 among four choices."""
+
+    def __post_init__(self) -> None:
+        rows = (self.cost, self.vote_rate, self.accuracy, self.agreement, *self.agreement)
+        shares = (*self.vote_rate, *self.accuracy, *(x for row in self.agreement for x in row))
+        if not (
+            self.arms
+            and all(len(row) == len(self.arms) for row in rows)
+            and all(isfinite(cost) and cost >= 0 for cost in self.cost)
+            and all(0 <= share < 1 for share in (*shares, self.chance))
+        ):
+            raise InputError("A profile needs a cost, and shares from 0 to 1, for each arm.")
+
+    @classmethod
+    def fit(
+        cls,
+        questions: Sequence[RecordedQuestion],
+        prices: Mapping[str, tuple[float, float]] | None = None,
+    ) -> "Profile":
+        """Learn from recorded answers. `prices` are dollars per million tokens, by arm name."""
+        from suffice.control.fitting import fit
+
+        return fit(questions, prices)
+
+    def select(self, names: Sequence[str]) -> Self:
+        """The profile of these arms, in this order."""
+        if missing := [name for name in names if name not in self.arms]:
+            raise InputError(
+                f"The profile lacks {', '.join(missing)}. It has {', '.join(self.arms)}. "
+                "Calibrate again with every arm, or use only these."
+            )
+        places = [self.arms.index(name) for name in names]
+
+        def pick(row: Sequence[float]) -> tuple[float, ...]:
+            return tuple(row[place] for place in places)
+
+        return replace(
+            self,
+            arms=tuple(names),
+            cost=pick(self.cost),
+            vote_rate=pick(self.vote_rate),
+            accuracy=pick(self.accuracy),
+            agreement=tuple(pick(self.agreement[place]) for place in places),
+        )
+
+    def save(self, path: str | PathLike[str]) -> None:
+        text = orjson.dumps({"format": _FORMAT, "profile": self}, option=orjson.OPT_INDENT_2)
+        try:
+            Path(path).write_bytes(text + b"\n")
+        except OSError as error:
+            raise InputError(f"Can't write the profile to {path}: {error.strerror}.") from error
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        try:
+            saved = orjson.loads(Path(path).read_bytes())
+            if saved["format"] == _FORMAT:
+                return cls(**{name: _frozen(value) for name, value in saved["profile"].items()})
+        except OSError as error:
+            raise InputError(f"Can't read the profile {path}: {error.strerror}.") from error
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"{path} is not a profile ({error!r}). Calibrate again.") from error
+        raise InputError(
+            f"{path} has profile format {saved['format']!r}, and this version of suffice reads "
+            f"{_FORMAT}. Calibrate again."
+        )
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

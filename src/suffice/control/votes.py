@@ -1,0 +1,73 @@
+"""Counting that every controller shares."""
+
+from collections.abc import Mapping, Sequence
+
+from suffice.control.state import Decision, Tally, Verdict
+from suffice.control.stopping import confidence
+
+PATIENCE = 10.0
+"""Long enough that only a hung call is late."""
+SILENCE = 8
+"""An arm is given up after this many samples in a row without a vote."""
+
+
+def pooled(tallies: Sequence[Tally]) -> Mapping[str, int]:
+    if len(tallies) == 1:
+        return tallies[0].counts
+    votes: dict[str, int] = {}
+    for tally in tallies:
+        for answer, count in tally.counts.items():
+            votes[answer] = votes.get(answer, 0) + count
+    return votes
+
+
+def top_two(counts: Mapping[str, int]) -> tuple[int, int]:
+    first = second = 0
+    for count in counts.values():
+        if count > first:
+            first, second = count, first
+        elif count > second:
+            second = count
+    return first, second
+
+
+def is_silent(tally: Tally) -> bool:
+    answers = tally.answers
+    return len(answers) >= SILENCE and answers[-SILENCE:].count(None) == SILENCE
+
+
+def best_answer(scores: Mapping[str, float], tallies: Sequence[Tally]) -> str:
+    """The top score. A tie goes to the shorter replies, which are right more often."""
+    top = max(scores.values())
+    tied = [answer for answer, score in scores.items() if score >= top - 1e-9]
+    if len(tied) == 1:
+        return tied[0]
+    votes = pooled(tallies)
+    return min(tied, key=lambda a: sum(t.lengths.get(a, 0) for t in tallies) / votes[a])
+
+
+def vote(tallies: Sequence[Tally], scores: Mapping[str, float] | None = None) -> Verdict:
+    """The verdict of a plain vote, or of one whose weighted counts are `scores`."""
+    votes = dict(pooled(tallies))
+    if not votes:
+        return Verdict(None, votes, 0.0)
+    counts = scores or votes
+    return Verdict(best_answer(counts, tallies), votes, confidence(counts.values()))
+
+
+def on_arm(arm: int, samples: int, tallies: Sequence[Tally]) -> list[int]:
+    launch = [0] * len(tallies)
+    launch[arm] = samples
+    return launch
+
+
+def top_up(arm: int, wanted: int, tallies: Sequence[Tally], reason: str) -> Decision:
+    """Keep `wanted` samples in flight on one arm, as far as the budget goes."""
+    tally = tallies[arm]
+    more = min(wanted - tally.pending + tally.late, tally.room)
+    if more > 0:
+        worth = 1 / (1 + sum(len(t.answers) + t.pending for t in tallies))
+        return Decision(reason, on_arm(arm, more, tallies), worth=worth)
+    if tally.pending > (tally.late if tally.counts else 0):
+        return Decision("waiting for samples in flight")
+    return Decision("the budget is spent", stop="budget")
