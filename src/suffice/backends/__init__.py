@@ -3,7 +3,7 @@
 A backend never retries. It raises a `BackendError` subclass, and lets cancellation through.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -22,6 +22,8 @@ class Request:
     """Only what the user set, under OpenAI's names: temperature, top_p, tools and so on."""
     n: int = 1
     """How many choices are wanted. A backend may return fewer."""
+    affinity: Hashable | None = None
+    """The same for all of a question's requests, so that they can share a prefix cache."""
 
 
 class Choice(NamedTuple):

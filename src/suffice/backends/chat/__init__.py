@@ -1,0 +1,1 @@
+"""OpenAI's chat completions protocol, without I/O. Each transport only moves the bytes."""

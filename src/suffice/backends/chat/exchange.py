@@ -1,0 +1,116 @@
+"""One call: the bytes to send, then the response's bytes in, and a reply or an error out."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from suffice.backends import Choice, Reply, Request, Tokens
+from suffice.backends.chat.failures import Failure
+from suffice.backends.chat.headers import read_limits
+from suffice.backends.chat.reply import Garbled, Reported, read_reply
+from suffice.backends.chat.stream import Stream
+from suffice.backends.size import MAX_CHOICE_BYTES, TooLarge, oversized_reply
+from suffice.errors import BackendError, BackendUnavailable
+
+if TYPE_CHECKING:
+    from suffice.backends.chat.protocol import ChatProtocol
+
+_MAX_ERROR_BYTES = 64_000
+
+
+class Exchange:
+    """Send `content`; call `begin`, then `feed` while it returns true, then `reply`."""
+
+    def __init__(
+        self, protocol: "ChatProtocol", request: Request, sent: Mapping[str, Any], content: bytes
+    ) -> None:
+        self.content = content
+        self._protocol = protocol
+        self._request = request
+        self._sent = sent
+        self._status = 200
+        self._headers: Mapping[str, str] = {}
+        self._body = bytearray()
+        self._limit = MAX_CHOICE_BYTES * request.n
+        self._stream: Stream | None = None
+        self._fault: Exception | None = None
+
+    def begin(self, status: int, headers: Mapping[str, str]) -> None:
+        """`headers` must ignore case, or be in lower case."""
+        self._status, self._headers = status, headers
+        media = headers.get("content-type", "")
+        if status >= 300:
+            self._limit = _MAX_ERROR_BYTES
+        elif "event-stream" in media or (self._protocol.stream and "json" not in media):
+            self._stream = Stream(self._request.n, self._limit)
+
+    def feed(self, data: bytes) -> bool:
+        """Take more of the body, and say whether to go on reading."""
+        if self._stream is not None:
+            try:
+                return self._stream.feed(data)
+            except (Garbled, Reported, TooLarge) as fault:
+                self._fault = fault
+                return False
+        self._body += data
+        if len(self._body) > self._limit:
+            self._fault = TooLarge()
+        return self._fault is None
+
+    def reply(self) -> Reply:
+        if self._status >= 300:
+            failure = self._failure()
+            if failure.filtered:  # One prompt's fate must not end a batch.
+                return Reply([Choice("", "refused")] * self._request.n, Tokens(0, 0))
+            raise self._classify(failure)
+        try:
+            reply = read_reply(self._document(), self._request.n)
+        except TooLarge:
+            return oversized_reply(self._request)
+        except Reported as reported:
+            error = self._classify(Failure(self._status, self._headers, reported.body))
+        except Garbled as garbled:
+            error = self.dropped(garbled)
+        else:
+            reply.limits = read_limits(self._headers, per_minute=self._protocol.official)
+            return reply
+        raise error  # Outside the handlers, so that no raw body travels with it as context.
+
+    def unreachable(self, cause: BaseException) -> BackendError:
+        endpoint = self._protocol.endpoint
+        return BackendUnavailable(
+            f"Can't connect to {endpoint.url} ({endpoint.quote(cause) or type(cause).__name__}). "
+            "Check that the server is running and that base_url is right."
+        )
+
+    def dropped(self, cause: BaseException) -> BackendError:
+        """The error for a response that broke off, never came or made no sense."""
+        if self._status >= 300:
+            return self._classify(self._failure())
+        endpoint = self._protocol.endpoint
+        return BackendUnavailable(
+            f"{endpoint.url} gave no whole reply ({endpoint.quote(cause) or type(cause).__name__})"
+            ". If this lasts, check the server's log, and that base_url is its API.",
+            maybe_billed=True,
+        )
+
+    def _document(self) -> object:
+        if self._fault is not None:
+            raise self._fault
+        if self._stream is not None:
+            return self._stream.end()
+        try:
+            return orjson.loads(self._body)
+        except orjson.JSONDecodeError:
+            raise Garbled("the body is not JSON") from None
+
+    def _failure(self) -> Failure:
+        try:
+            body = orjson.loads(self._body)
+        except orjson.JSONDecodeError:
+            body = self._body.decode(errors="replace")
+        return Failure(self._status, self._headers, body)
+
+    def _classify(self, failure: Failure) -> BackendError:
+        return self._protocol.error(failure, self._request, self._sent)

@@ -1,0 +1,85 @@
+"""Request bodies for one server, and what has been learnt about it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+from yarl import URL
+
+from suffice.backends import Request
+from suffice.backends.chat.exchange import Exchange
+from suffice.backends.chat.failures import Failure
+from suffice.backends.endpoint import Endpoint
+from suffice.errors import BackendError, BackendUnavailable, InputError
+
+_AZURE_HOSTS = (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com")
+# These would change what a call costs, or its reply's form, behind the budget's back.
+_RESERVED = frozenset(
+    {"model", "messages", "stream", "stream_options", "n", "n_cmpl", "best_of"}
+    | {"max_tokens", "max_completion_tokens", "n_predict"}
+)
+
+
+def is_openai(url: URL) -> bool:
+    return url.scheme == "https" and f".{url.host}".endswith(".api.openai.com")
+
+
+def is_azure(url: URL) -> bool:
+    return (url.host or "").endswith(_AZURE_HOSTS)
+
+
+class ChatProtocol:
+    def __init__(self, endpoint: Endpoint, *, official: bool, stream: bool) -> None:
+        """`official` is true for OpenAI's own service, there or at Azure."""
+        self.endpoint = endpoint
+        self.official = official
+        self.stream = stream
+        # Ollama drops the newer name silently, and OpenAI's reasoning models refuse the older.
+        names = ("max_tokens", "max_completion_tokens")
+        self._first_cap_name, self._second_cap_name = reversed(names) if official else names
+        self._cap_name = self._first_cap_name
+        self._asks_usage = stream
+
+    def start(self, request: Request) -> Exchange:
+        body: dict[str, Any] = {"model": self.endpoint.model, "messages": request.messages}
+        if request.params:
+            body.update(_checked(request.params))
+        if request.max_tokens is not None:
+            body[self._cap_name] = request.max_tokens
+        if request.n > 1:
+            body["n"] = request.n
+        if self.stream:
+            body["stream"] = True
+        if self._asks_usage:
+            body["stream_options"] = {"include_usage": True}
+        try:
+            content = orjson.dumps(body, default=dict, option=orjson.OPT_NON_STR_KEYS)
+        except TypeError as error:
+            raise InputError(
+                f"The messages and parameters must be valid Unicode and plain JSON: {error}."
+            ) from None
+        return Exchange(self, request, body, content)
+
+    def error(self, failure: Failure, request: Request, sent: Mapping[str, Any]) -> BackendError:
+        """Classify a failure. If it was over a field of our own, do without that from now on."""
+        if self._first_cap_name in sent and failure.refuses(self._first_cap_name):
+            self._cap_name = self._second_cap_name
+        elif "stream_options" in sent and failure.refuses("stream_options"):
+            self._asks_usage = False
+        else:
+            return failure.error(self.endpoint, request)
+        return BackendUnavailable(
+            f"{self.endpoint.url} refused a field that the next request will do without: "
+            f"{self.endpoint.quote(failure.message)}",
+            retry_after=0,
+        )
+
+
+def _checked(params: Mapping[str, Any]) -> dict[str, Any]:
+    given = {name: value for name, value in params.items() if value is not None}
+    if reserved := _RESERVED.intersection(given):
+        raise InputError(
+            f"suffice sets {', '.join(sorted(reserved))} itself. Take it out of the parameters; "
+            "the output cap is Model(max_tokens=...)."
+        )
+    return given

@@ -1,0 +1,62 @@
+"""Where a remote backend is and the key for it, checked once and kept out of messages."""
+
+import hashlib
+import re
+from collections.abc import Hashable
+
+from yarl import URL
+
+from suffice.errors import BadKey, InputError
+
+_QUOTE_CHARS = 500
+
+
+def checked_url(text: str, source: str = "base_url") -> URL:
+    # The text is not quoted back, since a mistyped URL may hold a secret.
+    advice = f"{source} must be a URL such as http://127.0.0.1:8000/v1"
+    try:
+        url = URL(text.strip())
+        host = url.raw_host or ""
+        host.encode("idna")
+    except (ValueError, TypeError, AttributeError):
+        raise InputError(f"{advice}.") from None
+    if url.scheme not in ("http", "https") or not re.fullmatch(r"[\w.:%-]+", host):
+        raise InputError(f"{advice}, with http:// or https:// and a host.")
+    if url.user or url.password:
+        raise InputError(f"{advice}, with no user or password. Pass a key as api_key.")
+    return url.with_path(url.path.rstrip("/"), keep_query=True)
+
+
+def checked_token(value: str | None, source: str) -> str | None:
+    """A key or id that is fit for a header, or None if it is empty."""
+    if value and not (isinstance(value, str) and re.fullmatch(r"[!-~]+", value)):
+        raise BadKey(
+            f"{source} must be text without spaces, line breaks or characters outside ASCII. "
+            "Copy it again; a value read from a file often ends in a newline."
+        )
+    return value or None
+
+
+class Endpoint:
+    """A model at a URL, as errors and rate limiters see it."""
+
+    def __init__(self, model: str, url: URL, key: str | None, key_advice: str) -> None:
+        if not isinstance(model, str) or not model.strip():
+            raise InputError("The model's name is empty. Give one, as in 'openai:gpt-6-luna'.")
+        self.model = model
+        self.url = str(url.with_query(None).with_user(None)).rstrip("/")
+        self.key_advice = key_advice
+        self.account: Hashable = (self.url, hashlib.sha256((key or "").encode()).hexdigest())
+        self._key = key
+
+    def quote(self, said: object) -> str:
+        """A server's or library's words as one short, printable line without the key."""
+        text = str(said)[: 64 * _QUOTE_CHARS]
+        if self._key:
+            # A placeholder such as "x" must not be cut out of every word.
+            edge = r"\b" if len(self._key) < 8 and self._key.isalnum() else ""
+            text = re.sub(edge + re.escape(self._key) + edge, "[key]", text)
+        text = re.sub(r"\bsk-[\w*.-]{6,}", "[key]", text)  # Servers also echo parts of keys.
+        text = re.sub(r"(?<=://)[^/@\s]+@", "", text)  # A proxy's password.
+        line = " ".join(text.split())[:_QUOTE_CHARS]
+        return "".join(filter(str.isprintable, line))

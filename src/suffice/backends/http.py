@@ -1,0 +1,152 @@
+"""Any OpenAI-compatible server, and OpenAI itself, over aiohttp."""
+
+import asyncio
+import os
+from contextlib import suppress
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from yarl import URL
+
+from suffice.backends import Reply, Request
+from suffice.backends.chat.protocol import ChatProtocol, is_azure, is_openai
+from suffice.backends.endpoint import Endpoint, checked_token, checked_url
+from suffice.backends.per_loop import PerLoop
+from suffice.errors import BackendError, BadKey, InputError
+
+_OPENAI_URL = "https://api.openai.com/v1"
+_PATH = "/chat/completions"
+_ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+_CONNECT_SECONDS = 15
+_LINGER_SECONDS = 0.05
+_NEVER_SENT = (
+    aiohttp.ClientConnectorError,
+    aiohttp.ConnectionTimeoutError,
+    aiohttp.ClientHttpProxyError,
+    aiohttp.InvalidURL,
+)
+
+
+class HTTPBackend:
+    def __init__(
+        self,
+        name: str,
+        *,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        stream: bool = False,
+    ) -> None:
+        url = _default_url() if base_url is None else _root(base_url, "base_url")
+        key = checked_token(api_key, "api_key")
+        self._headers = {"Content-Type": "application/json"}
+        advice = "Check api_key, and that it may use this model."
+        if _environment_is_for(url):
+            for header, variable in _ACCOUNT_HEADERS.items():
+                if value := checked_token(os.environ.get(variable), variable):
+                    self._headers[header] = value
+            if api_key is None:
+                key = checked_token(os.environ.get("OPENAI_API_KEY"), "OPENAI_API_KEY")
+                advice = "Set OPENAI_API_KEY, or pass api_key, to a key that may use this model."
+        elif key is None:
+            advice = "Pass api_key: OPENAI_API_KEY is sent only to OpenAI and OPENAI_BASE_URL."
+        if key:
+            self._headers["Authorization"] = f"Bearer {key}"
+
+        self._endpoint = Endpoint(name, url, key, advice)
+        self.base_url = self._endpoint.url
+        self.account = self._endpoint.account
+        self.counts_cap = is_openai(url) or is_azure(url)
+        self._lacks_key = self.counts_cap and not key
+        self._protocol = ChatProtocol(self._endpoint, official=self.counts_cap, stream=stream)
+        self._url = url.with_path(url.path.rstrip("/") + _PATH, keep_query=True)
+        self._proxy = _proxy_for(url)
+        self._sessions = PerLoop(self._new_session, aiohttp.ClientSession.close)
+
+    def __repr__(self) -> str:
+        return f"HTTPBackend({self._endpoint.model!r}, base_url={self.base_url!r})"
+
+    async def open(self) -> None:
+        self._sessions.acquire()
+
+    async def close(self) -> None:
+        await self._sessions.release()
+
+    async def complete(self, request: Request) -> Reply:
+        if self._lacks_key:
+            raise BadKey(f"There is no key for {self.base_url}. {self._endpoint.key_advice}")
+        exchange = self._protocol.start(request)
+        session = self._sessions.acquire()
+        error = None
+        try:
+            # Leaving this block before the body's end closes the connection.
+            async with session.post(
+                self._url, data=exchange.content, allow_redirects=False
+            ) as response:
+                exchange.begin(response.status, response.headers)
+                body = response.content
+                while not body.at_eof() and exchange.feed(await body.readany()):
+                    pass
+                if not body.is_eof():
+                    await _linger(body)
+        except aiohttp.ClientSSLError as cause:
+            error = BackendError(
+                f"No secure connection to {self.base_url} ({self._endpoint.quote(cause)}). Check "
+                "that it speaks https; for a private authority, set SSL_CERT_FILE."
+            )
+        except _NEVER_SENT as cause:
+            error = exchange.unreachable(cause)
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as cause:
+            error = exchange.dropped(cause)
+        finally:
+            await self._sessions.release()
+        if error:
+            raise error  # Outside the handlers: aiohttp's errors hold the request's headers.
+        return exchange.reply()
+
+    def _new_session(self) -> aiohttp.ClientSession:
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            headers=self._headers,
+            proxy=self._proxy,
+        )
+
+
+async def _linger(body: aiohttp.StreamReader) -> None:
+    """Let the response end just after [DONE], so that its connection can be used again."""
+    with suppress(TimeoutError, aiohttp.ClientError):
+        async with asyncio.timeout(_LINGER_SECONDS):
+            await body.readany()
+
+
+def _root(text: str, source: str) -> URL:
+    url = checked_url(text, source)
+    return url.with_path(url.path.removesuffix(_PATH), keep_query=True)
+
+
+def _default_url() -> URL:
+    return _root(os.environ.get("OPENAI_BASE_URL") or _OPENAI_URL, "OPENAI_BASE_URL")
+
+
+def _environment_is_for(url: URL) -> bool:
+    try:
+        return is_openai(url) or url == _default_url()
+    except InputError:  # A bad OPENAI_BASE_URL is no concern of a model that has its own URL.
+        return False
+
+
+def _proxy_for(url: URL) -> URL | None:
+    """Looked up once: aiohttp's own `trust_env` does it in a thread for every request."""
+    proxies = getproxies()
+    address = proxies.get(url.scheme) or proxies.get("all")
+    if not address or proxy_bypass(f"{url.host}:{url.port}"):
+        return None
+    with suppress(ValueError):
+        proxy = URL(address if "://" in address else f"http://{address}")
+        if proxy.scheme in ("http", "https") and proxy.host:
+            return proxy
+    raise InputError(
+        f"The proxy in the environment is not an http:// or https:// URL. Set "
+        f"{url.scheme.upper()}_PROXY to one, or add {url.host} to NO_PROXY."
+    )
