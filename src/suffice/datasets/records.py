@@ -1,0 +1,50 @@
+"""What every format's reader yields, and the lines of text that most of them start from."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from suffice.errors import InputError
+
+MAX_ROW_CHARACTERS = 8_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    place: str
+    """Where a person finds it: "line 7"."""
+    columns: Mapping[str, Any]
+    fault: str | None = None
+    decimal_comma: bool = False
+    """Whether it was saved where one and a half may be written 1,5."""
+
+
+def too_long(place: str) -> InputError:
+    return InputError(
+        f"{place} is over the limit for a row, {MAX_ROW_CHARACTERS:,} characters. "
+        "Shorten it or take it out."
+    )
+
+
+def text_pieces(path: Path) -> Iterator[str]:
+    """The file's lines, ending in "\\n". A line too long for a row comes in several pieces."""
+    line = 1
+    with path.open(encoding="utf-8-sig") as file:
+        try:
+            while piece := file.readline(MAX_ROW_CHARACTERS + 1):
+                yield piece
+                line += piece.endswith("\n")
+        except UnicodeDecodeError as error:
+            line += error.object.count(b"\n", 0, error.start)
+            raise InputError(
+                f"line {line} is not UTF-8 text (byte {error.object[error.start]:#04x}). "
+                'Save the file as UTF-8; in Excel, choose "CSV UTF-8".'
+            ) from error
+
+
+def text_lines(path: Path) -> Iterator[str]:
+    for number, line in enumerate(text_pieces(path), 1):
+        if len(line) > MAX_ROW_CHARACTERS:
+            raise too_long(f"line {number}")
+        yield line.removeprefix("\ufeff")  # Files joined with cat keep their byte-order marks.
