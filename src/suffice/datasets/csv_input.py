@@ -1,19 +1,22 @@
 """Records from CSV and TSV, as spreadsheets save them."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice, takewhile, zip_longest
+from itertools import dropwhile, islice, takewhile, zip_longest
 from pathlib import Path
 
-from suffice.datasets.layout import is_question_column, no_question_column, plain
+from suffice.datasets.layout import is_gold_column, is_question_column, no_question_column
 from suffice.datasets.records import MAX_ROW_CHARACTERS, Record, text_lines, too_long
 from suffice.errors import InputError
 
 _DELIMITERS = ",;\t|"
 _ROWS_SEARCHED_FOR_HEADER = 30
 _MMLU_COLUMNS = ("question", "A", "B", "C", "D", "answer")
+# A Markdown fence, or a row of totals: nothing but its label and numbers.
+_NOT_A_ROW = re.compile(r"```\w*|(grand )?totals?\b[\d\s.,:-]*", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +40,8 @@ def read_csv(path: Path, question_column: str | None) -> Iterator[Record]:
     for line, cells in _rows(path, header.delimiter, padded=padded):
         if line <= header.line or [cell.strip() for cell in cells] == header_again:
             continue
+        if len(header.cells) == 1 and all(cell.startswith(" ") for cell in cells[1:]):
+            cells = [header.delimiter.join(cells)]  # In a plain list, commas are the text's own.
         columns = {}
         for position, (name, cell) in enumerate(zip_longest(names, cells, fillvalue=""), 1):
             if name or cell.strip():
@@ -47,7 +52,7 @@ def read_csv(path: Path, question_column: str | None) -> Iterator[Record]:
                 f"{len(cells)} cells under a header of {len(names)}. "
                 f"Put double quotes around text that holds {header.delimiter!r}"
             )
-        yield Record(f"line {line}", columns, fault, decimal_comma=header.delimiter == ";")
+        yield Record(f"line {line}", columns, fault, header.delimiter)
 
 
 class _BrokenQuotes(InputError):
@@ -70,7 +75,7 @@ def _rows(path: Path, delimiter: str, *, padded: bool) -> Iterator[tuple[int, li
     reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=padded, strict=True)
     try:
         for cells in reader:
-            if _filled(cells):
+            if (text := " ".join(cells).strip()) and not _NOT_A_ROW.fullmatch(text):
                 yield start, cells
             start, size = reader.line_num + 1, 0
     except csv.Error as error:
@@ -84,6 +89,10 @@ def _filled(cells: Sequence[str]) -> int:
     return sum(1 for cell in cells if cell.strip())
 
 
+def _is_mmlu_row(cells: Sequence[str]) -> bool:
+    return len(cells) >= 6 and "".join(cells[5:]).strip() in {"A", "B", "C", "D"}
+
+
 def _find_header(path: Path, question_column: str | None) -> _Header:
     """The delimiter and the row that, together, name a question column."""
     headers, first_rows = [], []
@@ -91,19 +100,20 @@ def _find_header(path: Path, question_column: str | None) -> _Header:
         top: list[tuple[int, list[str]]] = []
         with suppress(_BrokenQuotes):  # Quotes look broken under the wrong delimiter.
             top.extend(islice(_rows(path, delimiter, padded=False), _ROWS_SEARCHED_FOR_HEADER))
-        if top and all(len(c) == 6 and c[5].strip() in set("ABCD") for _, c in top):
-            return _Header(0, _MMLU_COLUMNS, delimiter)
+        body = list(dropwhile(lambda row: _filled(row[1]) <= 2, top))
+        if body and all(_is_mmlu_row(cells) for _, cells in body):
+            return _Header(body[0][0] - 1, _MMLU_COLUMNS, delimiter)
         widest_title = 0
         for line, cells in top:
-            # What stands above a header is narrower. Otherwise this is data that looks like one.
-            if widest_title < max(_filled(cells), 2) and any(
-                is_question_column(cell.strip(' "'), question_column) for cell in cells
+            # One telling word under rows that are just as wide is data, not a header.
+            if any(is_question_column(cell, question_column) for cell in cells) and (
+                widest_title < max(_filled(cells), 2) or any(map(is_gold_column, cells))
             ):
                 headers.append(_Header(line, cells, delimiter))
             widest_title = max(widest_title, _filled(cells))
         first_rows += [_Header(line, cells, delimiter) for line, cells in top[:1]]
     if headers:
-        return max(headers, key=lambda header: _filled(header.cells))
+        return max(headers, key=lambda header: (_filled(header.cells), len(header.cells)))
     if not first_rows:
         next(_rows(path, ",", padded=False), None)  # Broken quotes are the better explanation.
         raise InputError("there are no rows")
@@ -120,7 +130,7 @@ def _column_names(header: _Header, question_column: str | None) -> list[str]:
         if name.startswith('"') and name.endswith('"'):
             name = name[1:-1]
         if name and name in names:
-            if is_question_column(name, question_column) or plain(name) in {"answer", "gold"}:
+            if is_question_column(name, question_column) or is_gold_column(name):
                 raise InputError(f"line {header.line}: two columns are named {name!r}. Rename one.")
             name = f"{name}_{position}"
         names.append(name)

@@ -31,16 +31,11 @@ DATA_SETS = {
 }
 
 
-def look_up(name: str) -> Published:
+def look_up(name: str) -> Published | None:
     if subject := re.fullmatch(r"mmlu:([a-z_ -]+)", name.lower()):
         folder = re.sub("[ -]", "_", subject[1])
         return replace(DATA_SETS["mmlu"], file=f"{folder}/test-00000-of-00001.parquet")
-    if name.lower() not in DATA_SETS:
-        raise InputError(
-            f"there is no such file, and no data set of that name. "
-            f"The names are {', '.join(DATA_SETS)} and mmlu:SUBJECT."
-        )
-    return DATA_SETS[name.lower()]
+    return DATA_SETS.get(name.lower())
 
 
 def download(data_set: Published) -> Path:

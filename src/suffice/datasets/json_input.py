@@ -17,6 +17,7 @@ from suffice.errors import InputError
 
 _ROW_LISTS = frozenset({"data", "examples", "items", "problems", "questions", "records", "rows"})
 _VISIBLE = re.compile(r"\S")
+_COMMENT = re.compile(r"\s*(#|//|```).*")
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -34,17 +35,21 @@ _DECODER = json.JSONDecoder(
 
 
 def read_json_lines(path: Path) -> Iterator[Record]:
-    first = next((piece.strip() for piece in text_pieces(path) if piece.strip()), "")
+    first = next(filter(_has_content, text_pieces(path)), "").strip()
     if first == "{" or re.match(r'\[\s*([{"]|$)', first):  # One JSON document, despite its name.
         yield from read_json(path)
         return
     for number, line in enumerate(text_lines(path), 1):
-        if not line.strip():
+        if not _has_content(line):
             continue
         try:
             yield _record(number, _DECODER.decode(line.rstrip().removesuffix(",")))
         except (ValueError, RecursionError) as error:
             yield Record(f"line {number}", {}, _explain(error))
+
+
+def _has_content(line: str) -> bool:
+    return not (line.isspace() or _COMMENT.match(line))
 
 
 def read_json(path: Path) -> Iterator[Record]:
@@ -55,7 +60,7 @@ def read_json(path: Path) -> Iterator[Record]:
             yield from _list_rows(cursor)
         elif start == "{":
             yield from _object_rows(cursor)
-        else:
+        elif not cursor.skip_comment():
             raise cursor.fault(f"expected [ or {{, found {start!r}")
 
 
@@ -115,6 +120,11 @@ class _Cursor:
         if (found := self.peek()) != mark:
             raise self.fault(f"expected {mark!r}, found {repr(found) if found else 'the end'}")
         self._at += 1
+
+    def skip_comment(self) -> bool:
+        if comment := _COMMENT.match(self._text, self._at):
+            self._move_to(comment.end())
+        return bool(comment)
 
     def members(self, opening: str, closing: str) -> Iterator[None]:
         self.skip(opening)

@@ -9,9 +9,12 @@ from string import ascii_lowercase
 
 from suffice.errors import InputError
 
-_OTHER_QUESTION_NAMES = ("questions", "questiontext", "problem", "messages", "prompt", "input")
 # From the surest to the least sure. Two columns in the first group that matches are ambiguous.
-_QUESTION_NAMES = (("question",), (*_OTHER_QUESTION_NAMES, "instruction", "query"), ("text",))
+_QUESTION_NAMES = (
+    ("question", "questiontext"),
+    ("questions", "problem", "messages", "prompt", "input", "instruction", "query"),
+    ("text",),
+)
 _GOLD_NAMES = (
     ("gold", "goldanswer"),
     ("correctanswer", "expectedanswer", "finalanswer", "groundtruth"),
@@ -40,13 +43,18 @@ class Layout:
 
 def plain(name: str) -> str:
     """A column's name without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", name.casefold()) or name.strip()
+    # A final # counts: "Question #" is not the question.
+    return re.sub(r"[^\w#]|_", "", name.casefold()).lstrip("#") or name.strip()
 
 
 def is_question_column(name: str, question_column: str | None) -> bool:
     if question_column is not None:
         return plain(name) == plain(question_column)
     return any(plain(name) in group for group in _QUESTION_NAMES)
+
+
+def is_gold_column(name: str) -> bool:
+    return any(plain(name) in group for group in _GOLD_NAMES)
 
 
 def no_question_column(names: Iterable[str], question_column: str | None) -> str:

@@ -7,7 +7,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,8 @@ from typing import Any
 from suffice.datasets.cells import as_json, as_spreadsheet_cell
 from suffice.datasets.csv_input import allow_long_cells
 from suffice.datasets.parquet import require_pyarrow, write_parquet
-from suffice.datasets.rows import Row, is_blank
+from suffice.datasets.rows import Row
+from suffice.datasets.values import is_blank
 from suffice.errors import InputError, SufficeError
 
 _RESULT_NAMES = frozenset(
@@ -29,8 +30,8 @@ _Sink = Callable[[Mapping[str, Any], Mapping[str, Any]], None]
 
 def check_not_input(output: str | PathLike[str] | None, source: str | PathLike[str]) -> None:
     """Refuse an output path that leads to the input file, under any name."""
-    if output and os.path.exists(output) and os.path.exists(source):  # noqa: SIM102
-        if os.path.samefile(output, source):
+    with suppress(OSError):  # If either is missing, they are not the same.
+        if output is not None and os.path.samefile(output, source):
             raise InputError(f"{output} is the input file. Write the results somewhere else.")
 
 

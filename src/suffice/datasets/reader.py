@@ -30,9 +30,12 @@ def read_rows(
     path, kind = Path(source), None
     with _naming(source):
         if not path.is_file():
-            if path.exists():
-                raise InputError("this is not a regular file")
-            data_set = hub.look_up(fspath(source))
+            if not (data_set := hub.look_up(fspath(source))):
+                cause = "this is not a regular file" if path.exists() else "there is no such file"
+                raise InputError(
+                    f"{cause}. "
+                    f"Give a file, or a data set's name: {', '.join(hub.DATA_SETS)}, mmlu:SUBJECT."
+                )
             path, kind = hub.download(data_set), data_set.kind
         _check(_rows(path, question_column, gold_column), gold_column)
 

@@ -16,8 +16,8 @@ class Record:
     """Where a person finds it: "line 7"."""
     columns: Mapping[str, Any]
     fault: str | None = None
-    decimal_comma: bool = False
-    """Whether it was saved where one and a half may be written 1,5."""
+    delimiter: str | None = None
+    """Its table's delimiter, which hints at how numbers are written."""
 
 
 def too_long(place: str) -> InputError:
@@ -47,4 +47,5 @@ def text_lines(path: Path) -> Iterator[str]:
     for number, line in enumerate(text_pieces(path), 1):
         if len(line) > MAX_ROW_CHARACTERS:
             raise too_long(f"line {number}")
-        yield line.removeprefix("\ufeff")  # Files joined with cat keep their byte-order marks.
+        # Files joined with cat keep their byte-order marks.
+        yield line.removeprefix("\ufeff") or "\n"
