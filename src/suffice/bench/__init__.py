@@ -1,0 +1,1 @@
+"""Analyses of recordings. Import each module where it is used: they load numpy."""

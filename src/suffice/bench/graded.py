@@ -1,0 +1,101 @@
+"""A recording made ready for comparison: its arms graded and priced on the same questions."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from suffice.errors import InputError
+from suffice.recording import RecordedQuestion
+from suffice.theory import Votes
+from suffice.theory.plurality import Floats
+
+Prices = Mapping[str, tuple[float, float]]
+"""Dollars per million tokens, in and out, by model name."""
+Unit = Literal["usd", "tokens"]
+
+_LADDER = (1, 2, 3, 5, 8, 10, 16, 24, 40, 64, 100, 128, 256)
+_ARM = re.compile(r"(?:(?P<model>.*)/)?(?P<strategy>[^/(]*)(?:\((?P<settings>[^/]*)\))?", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class GradedArm:
+    name: str
+    votes: Votes
+    samples: int
+    """How many samples nine questions in ten have, at least."""
+    rates: tuple[float, float]
+    """The cost of a million tokens, in and out."""
+    sample_costs: Floats
+    """The mean cost of a sample, for each question."""
+
+
+@dataclass(frozen=True, slots=True)
+class Graded:
+    questions: Sequence[RecordedQuestion]
+    arms: Sequence[GradedArm]
+    unit: Unit
+    notes: Sequence[str]
+    """What was left out or assumed."""
+
+
+def split_name(arm: str) -> tuple[str, str, list[str]]:
+    """The model, strategy and settings of a name such as "org/model/debate(rounds=3)"."""
+    if match := _ARM.fullmatch(arm):
+        settings = [setting.strip() for setting in (match["settings"] or "").split(",")]
+        return match["model"] or "", match["strategy"], list(filter(None, settings))
+    model, _, strategy = arm.rpartition("/")
+    return model, strategy, []
+
+
+def sizes_up_to(most: int) -> list[int]:
+    """The vote sizes worth showing."""
+    return [*(n for n in _LADDER if n < most), most]
+
+
+def grade(recording: Sequence[RecordedQuestion], prices: Prices | None = None) -> Graded:
+    """Keep the questions that have a gold answer and every arm, so that arms compare fairly."""
+    labelled = [question for question in recording if question.gold is not None]
+    names = list(dict.fromkeys(name for question in labelled for name in question.arms))
+    if not names:
+        raise InputError("The recording has no question with both samples and a gold answer.")
+    questions = [question for question in labelled if len(question.arms) == len(names)]
+    if not questions:
+        raise InputError("No question has samples from every arm. Pick arms that share questions.")
+    notes = [
+        f"Left out {count:,} of {len(recording):,} questions, which {reason}."
+        for count, reason in [
+            (len(recording) - len(labelled), "have no gold answer"),
+            (len(labelled) - len(questions), "lack samples from some arm"),
+        ]
+        if count
+    ]
+    prices, models = prices or {}, {name: split_name(name)[0] for name in names}
+    unpriced = sorted(set(models.values()) - set(prices))
+    in_dollars = not unpriced and any(any(prices[model]) for model in models.values())
+    if unpriced:
+        notes.append(f"Cost is in tokens, in plus out: no price for {', '.join(unpriced)}.")
+    arms = [
+        _grade_arm(name, questions, prices[models[name]] if in_dollars else (1e6, 1e6))
+        for name in names
+    ]
+    if uneven := [arm.name for arm in arms if np.ptp(arm.votes.samples)]:
+        notes.append(
+            f"Questions have unequal numbers of samples from {', '.join(uneven)}. One with fewer "
+            "than N votes with all it has, and samples of a run that stopped early are biased."
+        )
+    return Graded(questions, arms, "usd" if in_dollars else "tokens", notes)
+
+
+def _grade_arm(
+    name: str, questions: Sequence[RecordedQuestion], rates: tuple[float, float]
+) -> GradedArm:
+    recorded = [question.arms[name] for question in questions]
+    votes = Votes.count((r.answers, str(q.gold)) for r, q in zip(recorded, questions, strict=True))
+    tokens = np.array(
+        [(r.prompt_tokens, sum(r.completion_tokens) / len(r.answers)) for r in recorded]
+    )
+    samples = int(np.quantile(votes.samples, 0.1, method="higher"))
+    return GradedArm(name, votes, samples, rates, tokens @ rates / 1e6)

@@ -1,0 +1,30 @@
+"""Small made-up recordings."""
+
+from random import Random
+
+from suffice.recording import RecordedArm, RecordedQuestion
+
+
+def question(number=0, gold="a", **arms):
+    """An arm is a string of answers, with "-" for no vote. A sample takes 10 + 90 tokens."""
+    recorded = {
+        name if "/" in name else f"m/{name}": RecordedArm(
+            [None if answer == "-" else answer for answer in answers], [90] * len(answers), 10
+        )
+        for name, answers in arms.items()
+    }
+    return RecordedQuestion(number, None, gold, "text", recorded)
+
+
+def simulated(skills, questions=60, samples=12):
+    """Each arm is right with its skill as the mean chance, which varies by question."""
+    random = Random(0)
+
+    def answers(skill):
+        right = random.betavariate(2 * skill, 2 * (1 - skill))
+        return random.choices("abcde", [4 * right, *[1 - right] * 4], k=samples)
+
+    return [
+        question(number, **{name: answers(skill) for name, skill in skills.items()})
+        for number in range(questions)
+    ]
