@@ -1,0 +1,125 @@
+"""Reading an answer whose kind isn't known."""
+
+import re
+
+from suffice.answers import maths, numbers, words
+from suffice.answers.notation import tidy
+from suffice.answers.replies import SPAN, Claim, abstains, last_sentences, read_claims
+
+_ASKS_YES_NO = re.compile(
+    r"\byes(?: or |/)no\b|(?:^|[.:\n,] ?)(?:is|are|was|were|does|did|has|have|should"
+    r"|(?:do|can|could|will|would)(?! you (?:know|tell|help|please|give|find|write|explain)))"
+    r" (?:(?! or )[^.?\n]){1,300}\?\s*$",
+    re.I,
+)
+_ASKS_NUMBER = re.compile(
+    r"\bhow (?:many|much|old|long|far|fast|tall)\b|\b(?:calculate|compute|evaluate|solve)\b"
+    r"|\bwh(?:at|ich) (?:year|number|percent)|\d ?[-+*/×^%] ?\d"
+    r"|\b(?:what|find)\b[^.?]{0,40}\b(?:sum|product|value|total|number|area|cost|probability)\b",
+    re.I,
+)
+_MONTH = re.compile(r"\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\b")
+_NUMBERED_NAME = re.compile(r"^\d+ [A-Z][a-z]{2}|^[A-Z][a-zA-Z]+[ -]?\d+\.?$|^\d+(?:\.\d+){2}")
+
+
+def asks_yes_or_no(question: str) -> bool:
+    question = question[-SPAN:]
+    asked = _ASKS_YES_NO.search(question)
+    return bool(asked) and not re.search(r"\b(?:how|what|which|who)\b[^.?]*\?\s*$", question, re.I)
+
+
+def asks_number(question: str) -> bool:
+    return _ASKS_NUMBER.search(question[-SPAN:]) is not None
+
+
+def canonical(answer: str) -> str | None:
+    """An answer as `read` would give it, or None if it is just text."""
+    return _short(Claim(answer, boxed=True)) or None
+
+
+def read_yes_or_no(text: str) -> str | None:
+    """A question can look like a yes-or-no one and still have another answer."""
+    return words.read_yesno(text) or read_claims(
+        text, lambda c: _short(c) or words.phrase(c.text, 3)
+    )
+
+
+def _short(claim: Claim) -> str | None:
+    """A claim that is a number, yes or no, an option or mathematics."""
+    if numbers.CANONICAL.fullmatch(plain := claim.text.removesuffix(".")):
+        return plain
+    text = tidy(claim.text)
+    if text[:2].lower() in ("ye", "no") and (said := words.yes_or_no(text)):
+        return said
+    if re.match(
+        r"(?:[Oo]ption |\()?[A-J](?:[).,:]| because| \(| and [A-J]\b| or [A-J]\b|$)|\([a-j]\)\.?$",
+        text,
+    ):
+        lone = re.match(r"[A-J]\. ?(?:[A-Z]\.|[a-z])", text) is None  # Not "J. K. Rowling".
+        if lone and (letters := words.letters(text)) is not None:
+            return letters
+    clause = claim.text if claim.boxed else maths.clause(claim.text)
+    plain = tidy(clause)
+    if date := words.DATE.match(plain):
+        return date[0]
+    if _NUMBERED_NAME.search(plain) or _MONTH.search(plain):
+        return None
+    if re.search(r"[\d\\^+=<>]|^-?[a-z](?: ?[-/*] ?[a-z])+$", plain) and (
+        formula := maths.stated_expression(clause, False)
+    ):
+        return formula
+    number = numbers.leading_number(plain)
+    if number and plain[0].isalpha() and re.match(r" [A-Z]", number[1]):
+        return None  # "One Direction"
+    return maths.stated_number(clause)
+
+
+def read(text: str, question: str, numeric: bool) -> str | None:
+    def in_words(claim: Claim) -> str | None:
+        clause = maths.clause(claim.text)
+        if numeric or (re.search(r"[a-z] \$?-?\d", clause) and not _dated(clause)):
+            return maths.number_in(clause) or words.claimed_text(claim, question)
+        return words.claimed_text(claim, question)
+
+    def direct(claim: Claim) -> str | None:
+        answer = _short(claim)
+        if answer is None and (claim.boxed or (not numeric and claim.text.count(" ") < 3)):
+            return in_words(claim)
+        return answer
+
+    answer = read_claims(text, direct)
+    if answer is None:
+        answer = read_claims(text, in_words)
+    if answer is None:
+        answer = _unmarked(text, question, numeric)
+    return answer
+
+
+def _dated(text: str) -> bool:
+    return bool(words.DATE.search(text) or _MONTH.search(text))
+
+
+def _unmarked(text: str, question: str, numeric: bool) -> str | None:
+    if abstains(text[:80]):
+        return None
+    line = text[-SPAN:].rpartition("\n")[2]
+    listed = line != text and re.match(r"\W*\w{1,2}[.)] ", line)
+    alone = line == text or not re.search(r"[=\\:]|[a-z]{3}\W+\d", line)
+    brief = line.count(" ") < 4 or (line == text and re.match(r"\(?[A-J][.)] ", line))
+    if brief and alone and not listed and (answer := _short(Claim(line))):
+        return answer
+    last = next(last_sentences(text), "")
+    if not numeric and (said := words.yes_or_no(text[:80])) and text.lstrip("*")[:1] in "YyNn":
+        return said
+    # An essay can end on a number too, so one counts only where there is a sign of a sum.
+    worked = re.search(r"\d ?= ?\$?-?\d|\$\.?$", text[-SPAN:]) and (
+        len(text) < SPAN or re.match(r"\W*(?:So|Therefore|Thus|Hence)\b", last)
+    )
+    brief = len(text) < 200 and not _NUMBERED_NAME.search(text) and not _dated(last)
+    if (numeric or worked or brief) and re.search(r"[\d\\^+]", last):
+        formula = maths.closing_expression(text, units=False)
+        if answer := formula or maths.number_in(last):
+            return answer
+    if numeric and (answer := maths.closing_number(text)):
+        return answer
+    return words.closing_text(text, question, most_words=3)

@@ -1,0 +1,186 @@
+"""Checking JSON against a pydantic model, or a schema that may come from a stranger."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+from urllib.parse import unquote
+
+from suffice.errors import InputError, needs_extra
+
+Check = Callable[[str, Any], str]
+"""From JSON text and its value to the JSON that votes. Raises ValueError if it doesn't fit."""
+
+LONGEST = 100_000
+_MOST_PATTERNS = 50
+_MOST_AT_ONCE = 2000
+"""How many subschemas may apply to one value."""
+_MOST_STEPS = 300_000
+_ANYTHING: dict[str, Any] = {}
+_IN_PLACE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else")
+_FOR_ANY_CHILD = (
+    "additionalProperties", "unevaluatedProperties", "propertyNames",
+    "items", "additionalItems", "unevaluatedItems", "contains", "contentSchema",
+)  # fmt: skip
+
+
+@lru_cache(maxsize=128)
+def for_model(model: Any) -> tuple[str, Check]:
+    if not hasattr(model, "model_validate_json"):
+        raise InputError(f"{model!r} is neither a pydantic model nor a JSON schema.")
+
+    def check(text: str, _: Any) -> str:
+        parsed = model.model_validate_json(text)
+        dumped = parsed.model_dump(mode="json")
+        return json.dumps(_sorted_sets(dumped, parsed.model_dump()))
+
+    return json.dumps(model.model_json_schema(), separators=(",", ":")), check
+
+
+def _sorted_sets(dumped: Any, native: Any) -> Any:
+    if isinstance(native, set | frozenset) and isinstance(dumped, list):
+        return sorted(dumped, key=repr)
+    if isinstance(native, dict) and isinstance(dumped, dict):
+        return dict(zip(dumped, map(_sorted_sets, dumped.values(), native.values()), strict=True))
+    if isinstance(native, list | tuple) and isinstance(dumped, list):
+        return list(map(_sorted_sets, dumped, native))
+    return dumped
+
+
+def for_schema(schema: Mapping[str, Any]) -> tuple[str, Check]:
+    try:
+        text = json.dumps(schema, separators=(",", ":"), default=dict, allow_nan=False)
+        if len(text) > LONGEST:
+            raise ValueError(f"it is longer than {LONGEST:,} characters")
+        return text, _compiled(text)
+    except (ValueError, TypeError, RecursionError) as error:
+        reason = str(error).partition("\n")[0][:200]
+        raise InputError(f"This JSON schema can't be used: {reason}.") from error
+
+
+@lru_cache(maxsize=128)
+def _compiled(text: str) -> Check:
+    with needs_extra("schema"):
+        import jsonschema_rs
+
+    schema = json.loads(text)
+    work = _Work(schema)
+    # This engine matches in linear time, and so has no lookaround or backreferences.
+    patterns = jsonschema_rs.RegexOptions(size_limit=300_000)
+    validator = jsonschema_rs.validator_for(schema, offline=True, pattern_options=patterns)
+
+    def check(text: str, value: Any) -> str:
+        if not work.is_bearable(value) or not validator.is_valid(value):
+            raise ValueError("doesn't fit the schema")
+        return text
+
+    return check
+
+
+class _Work:
+    """Bounds validation, which can't be interrupted and which references can make exponential."""
+
+    def __init__(self, root: dict[str, Any]) -> None:
+        self._root = root
+        self._applied: dict[int, list[dict[str, Any]]] = {}
+        seen, waiting, patterns, total = {id(root)}, [root], 0, 0
+        while waiting:
+            schema = waiting.pop()
+            if {"$dynamicRef", "$recursiveRef"} & schema.keys():
+                raise ValueError("dynamic references are not supported")
+            if schema is not root and any(isinstance(schema.get(k), str) for k in ("$id", "id")):
+                raise ValueError("only the top level may have an $id")
+            patterns += ("pattern" in schema) + len(_members(schema, "patternProperties"))
+            total += len(self._applying(schema))
+            if patterns > _MOST_PATTERNS or total > _MOST_STEPS // 3:
+                raise ValueError(f"it has over {_MOST_PATTERNS} patterns, or is too intricate")
+            named = _members(schema, "properties", "patternProperties")
+            below = _listed(schema, *_FOR_ANY_CHILD, "prefixItems")
+            for child in (*named, *below, *self._in_place(schema)):
+                if id(child) not in seen:
+                    seen.add(id(child))
+                    waiting.append(child)
+
+    def _in_place(self, schema: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        yield from _listed(schema, *_IN_PLACE)
+        yield from _members(schema, "dependentSchemas", "dependencies")
+        if "$ref" not in schema:
+            return
+        head, *path = unquote(str(schema["$ref"])).split("/")
+        if head != "#":
+            raise ValueError('a $ref must point into the schema itself, as "#/$defs/name" does')
+        target: Any = self._root
+        try:
+            for step in path:
+                name = step.replace("~1", "/").replace("~0", "~")
+                target = target[int(name) if isinstance(target, list) else name]
+        except LookupError:
+            raise ValueError(f"nothing is at {schema['$ref']}") from None
+        if isinstance(target, dict):
+            yield target
+
+    def _applying(self, schema: dict[str, Any], depth: int = 0) -> list[dict[str, Any]]:
+        """Every subschema that a value meets under `schema`, once for each way of reaching it."""
+        if id(schema) not in self._applied:
+            if depth > 50:
+                raise ValueError("its references form a loop")
+            applied = [schema]
+            for part in self._in_place(schema):
+                # These keywords go through their neighbours a second time.
+                again = "unevaluatedProperties" in schema or "unevaluatedItems" in schema
+                applied += self._applying(part, depth + 1) * (1 + again)
+                if len(applied) > _MOST_AT_ONCE:
+                    raise ValueError("it is too intricate")
+            self._applied[id(schema)] = applied
+        return self._applied[id(schema)]
+
+    def is_bearable(self, value: Any) -> bool:
+        """Whether checking `value` stays within bounds even if no branch is cut short."""
+        steps = 0
+        # Values that sit at the same path, array positions aside, are counted together.
+        waiting = [([value], self._applying(self._root))]
+        while waiting:
+            values, schemas = waiting.pop()
+            size = sum(1 + len(v) // 50 if isinstance(v, str | list | dict) else 1 for v in values)
+            steps += size * len(schemas)
+            children: dict[str | None, list[Any]] = {}
+            for parent in values:
+                if isinstance(parent, list):
+                    children.setdefault(None, []).extend(parent)
+                elif isinstance(parent, dict):
+                    for name, child in parent.items():
+                        children.setdefault(name, []).append(child)
+            for key, group in children.items():
+                below: list[dict[str, Any]] = []
+                for schema in schemas:
+                    for part in _for_child(schema, key):
+                        below += self._applying(part)
+                    steps += 10
+                    if steps + len(below) > _MOST_STEPS:
+                        return False
+                if below:
+                    waiting.append((group, below))
+        return steps <= _MOST_STEPS
+
+
+def _for_child(schema: dict[str, Any], name: str | None) -> list[dict[str, Any]]:
+    parts = _listed(schema, *_FOR_ANY_CHILD)
+    if name is None:
+        return parts + _listed(schema, "prefixItems")
+    named = _listed(schema.get("properties", {}), name)
+    return parts + named + _members(schema, "patternProperties")
+
+
+def _listed(schema: dict[str, Any], *keywords: str) -> list[dict[str, Any]]:
+    """The subschemas under keywords that hold one, or a list."""
+    found = (schema[keyword] for keyword in keywords if keyword in schema)
+    flat = (part for held in found for part in (held if isinstance(held, list) else [held]))
+    return [part for part in flat if isinstance(part, dict)]
+
+
+def _members(schema: dict[str, Any], *keywords: str) -> list[dict[str, Any]]:
+    """The subschemas under keywords that hold them by name."""
+    found = (schema[keyword] for keyword in keywords if isinstance(schema.get(keyword), dict))
+    return [
+        part if isinstance(part, dict) else _ANYTHING for held in found for part in held.values()
+    ]

@@ -1,0 +1,142 @@
+"""Votes on JSON: a model's or schema's fields, or tool calls."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from suffice.answers import schemas
+from suffice.answers.replies import visible
+from suffice.errors import InputError
+
+LONGEST = 200_000
+"""JSON is looked for in this many characters at the end of a reply."""
+_MOST_TRIES = 100
+_OPENING = re.compile(r'\{(?=\s{0,200}["}])|\[(?=\s{0,200}[-\d"\[\]{tfn])')
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|[\[\]{}]|\)(?=[ .,$])')
+
+
+@dataclass(frozen=True)
+class Structured:
+    """A pydantic model or JSON schema, and the top-level fields that count (None for all)."""
+
+    schema: type | Mapping[str, Any]
+    fields: Sequence[str] | None = None
+
+
+def _number(text: str) -> int | float:
+    """One spelling for 100, 100.0 and 1e2."""
+    value = float(text)
+    if not math.isfinite(value):
+        raise ValueError("not a JSON number")
+    return int(Decimal(repr(value))) if value.is_integer() else value
+
+
+_DECODER = json.JSONDecoder(parse_float=_number, parse_constant=_number)
+compact = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode
+
+
+def json_key(answer: str) -> str:
+    return next(map(compact, _decoded(answer)), answer)
+
+
+def _decoded(text: str) -> list[Any]:
+    try:
+        return [_DECODER.decode(text)] if len(text) <= LONGEST else []
+    except (ValueError, RecursionError):
+        return []
+
+
+def _documents(reply: str) -> list[Any]:
+    """The outermost JSON values in a reply."""
+    # The whole reply comes first, as a string inside the JSON may hold a reasoning tag.
+    if whole := _decoded(reply) or _decoded(text := visible(reply)):
+        return whole
+    fenced = text.rpartition("```")[0].rpartition("```")[2]
+    if not _OPENING.search(text[text.rfind("```") :]) and (
+        whole := _decoded(fenced.removeprefix("json"))
+    ):
+        return whole
+    if len(text) > LONGEST:
+        text = text[text.rfind("\n{") :]  # Never start in the middle of a document.
+    found, at = [], 0
+    while len(text) <= LONGEST and (opening := _OPENING.search(text, at)):
+        at = _end_of_brackets(text, opening.start())
+        if at:
+            found.append(text[opening.start() : at])
+        elif opening[0] == "{":
+            return []  # The last document broke off, so any before it were drafts.
+        else:
+            break
+    return [value for document in found[-_MOST_TRIES:] for value in _decoded(document)]
+
+
+def _end_of_brackets(text: str, start: int) -> int:
+    depth = 0
+    for token in _STRING_OR_BRACKET.finditer(text, start):
+        depth += (token[0] in "[{") - (token[0] in "]})")
+        if not depth:
+            return token.end()
+    return 0
+
+
+def json_reader(kind: Structured) -> tuple[str, Callable[[str], str | None]]:
+    """The instruction and the extractor for a structured kind."""
+    if isinstance(kind.schema, Mapping):
+        schema, check = schemas.for_schema(kind.schema)
+    else:
+        schema, check = schemas.for_model(kind.schema)
+    fields = None if kind.fields is None else _field_names(kind)
+
+    def extract(reply: str) -> str | None:
+        documents = _documents(reply)
+        # Brackets in the prose after the answer, such as a citation, are not a later answer.
+        objects = [value for value in documents if isinstance(value, dict)]
+        for value in documents[-1:] + objects[-1:]:
+            try:
+                value = _DECODER.decode(check(compact(value), value))
+                if fields:
+                    value = {name: value[name] for name in fields if name in value}
+                answer = compact(value)
+                answer.encode()  # A lone surrogate could be neither stored nor sent.
+            except (ValueError, TypeError, RecursionError):
+                continue
+            return None if fields and not value else answer
+        return None
+
+    return f"End with JSON that fits this schema: {schema}", extract
+
+
+def _field_names(kind: Structured) -> Sequence[str]:
+    names = kind.fields
+    if not isinstance(names, list | tuple) or not names or not all(type(n) is str for n in names):
+        raise InputError(f"fields must be a list of field names, not {names!r}.")
+    if isinstance(kind.schema, Mapping):
+        known = kind.schema.get("properties")
+    else:
+        known = getattr(kind.schema, "model_fields", None)
+    if known and (unknown := [name for name in names if name not in known]):
+        raise InputError(f"There is no field {unknown[0]!r}. Choose from: {', '.join(known)}.")
+    return names
+
+
+def read_tool_calls(reply: str) -> str | None:
+    """The calls' names and arguments, sorted, as calls made together have no order."""
+    try:
+        calls = []
+        for call in _decoded(reply)[0]["tool_calls"]:
+            if custom := call.get("custom"):
+                name, arguments = custom["name"], custom["input"]
+            else:
+                name, arguments = call["function"]["name"], call["function"].get("arguments") or {}
+                if isinstance(arguments, str):
+                    arguments = _DECODER.decode(arguments)
+            if not name or not isinstance(name, str):
+                return None
+            calls.append(compact({"name": name, "arguments": arguments}))
+        return f"[{','.join(sorted(calls))}]".encode().decode() if calls else None
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return None
