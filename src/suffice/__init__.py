@@ -1,0 +1,34 @@
+"""A big vote's accuracy for a fraction of the samples."""
+
+from importlib import import_module
+from typing import Any
+
+from suffice.answers import Structured, extract_answer, same_answer
+from suffice.blocking import solve_sync
+from suffice.budget import Budget
+from suffice.control import Profile
+from suffice.errors import SufficeError
+from suffice.model import Arm, Model
+from suffice.result import Result
+from suffice.solver import Solver, solve
+
+__all__ = [
+    "Arm",
+    "Budget",
+    "Model",
+    "Profile",
+    "Result",
+    "Solver",
+    "Structured",
+    "SufficeError",
+    "extract_answer",
+    "same_answer",
+    "solve",
+    "solve_sync",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("theory", "testing"):  # theory brings numpy and scipy, so it loads on first use.
+        return import_module(f"suffice.{name}")
+    raise AttributeError(f"module 'suffice' has no attribute {name!r}")

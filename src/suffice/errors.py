@@ -2,10 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from suffice.result import Result
 
 
 class SufficeError(Exception):
     """The root of the tree."""
+
+    result: "Result | None" = None
+    """The votes won and the money spent before the error, if a question was under way."""
 
 
 class InputError(SufficeError, ValueError):

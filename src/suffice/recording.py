@@ -21,6 +21,12 @@ class RecordedArm:
         if not self.answers or len(self.answers) != len(self.completion_tokens):
             raise ValueError("an arm needs answers, and completion_tokens for each")
 
+    @classmethod
+    def of(cls, samples: Sequence[tuple[str | None, int, int]]) -> "RecordedArm":
+        """From each sample's answer, prompt tokens and completion tokens."""
+        answers, prompts, completions = zip(*samples, strict=True)
+        return cls(list(answers), list(completions), round(sum(prompts) / len(prompts)))
+
 
 @dataclass(frozen=True, slots=True)
 class RecordedQuestion:

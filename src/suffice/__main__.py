@@ -1,0 +1,5 @@
+import sys
+
+from suffice.cli import main
+
+sys.exit(main())

@@ -1,0 +1,48 @@
+"""The `suffice` command. Each subcommand is a module with `add_arguments` and `run`."""
+
+import argparse
+import asyncio
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from suffice.errors import InputError, SufficeError
+
+COMMANDS = {
+    "ask": "answer one question",
+    "run": "answer a data set, within a total budget and able to resume",
+    "calibrate": "learn from labelled questions how far to trust each arm",
+    "bench": "compare strategies, models and adaptive against vanilla scaling",
+    "predict": "from a small pilot, choose a strategy and a number of samples",
+    "serve": "put voting behind an OpenAI-compatible address",
+    "export": "write a store's samples as a recording",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(
+        prog="suffice", description="A big vote's accuracy for a fraction of the samples."
+    )
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name in argv[:1]:  # The others needn't be imported.
+            module = import_module(f"suffice.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    args = parser.parse_args(argv)
+    try:
+        status: int = asyncio.run(args.run(args))
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        print("suffice: interrupted.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (SufficeError, OSError) as error:
+        print(f"suffice: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    return status

@@ -1,0 +1,56 @@
+"""`suffice calibrate`."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from suffice.cli import options
+from suffice.cli.display import cost, with_progress
+from suffice.control import Profile
+from suffice.datasets import check_not_input, read_rows
+from suffice.errors import InputError
+from suffice.recording import read_recording
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    source = parser.add_mutually_exclusive_group(required=True).add_argument
+    source("source", metavar="IN", nargs="?", help="questions with gold answers")
+    source("--recording", metavar="FILE", help="learn from recorded answers instead, for free")
+    add("--out", default="profile.json", help="where the profile goes (default: profile.json)")
+    add("--samples", type=int, default=10, help="from each arm on each question (default: 10)")
+    add("--budget", type=options.budget, help=f"for the whole calibration: {options.BUDGET_FORM}")
+    options.add_data_options(parser)
+    options.add_model_options(parser)
+
+
+async def run(args: argparse.Namespace) -> int:
+    _check_output(args)
+    if args.recording and not args.model:
+        recording = read_recording(args.recording)
+        profile = Profile.fit(recording)
+    elif args.recording:
+        profile = await options.solver_from(args).calibrate(recording=args.recording)
+    else:
+        solver = options.solver_from(args)
+        columns = {"question_column": args.question_column, "gold_column": args.gold_column}
+        rows = list(read_rows(args.source, **columns))
+        work = solver.calibrate(rows, args.samples, budget=args.budget, store=args.store)
+        planned = len(rows) * len(solver.arms) * args.samples
+        profile = await with_progress(
+            work, solver, "samples", planned, lambda: solver.usage.samples
+        )
+        print(f"Spent: {cost(solver.usage)}.", file=sys.stderr)
+    profile.save(args.out)
+    print(f"Wrote {args.out}, for {len(profile.arms)} arms.", file=sys.stderr)
+    return 0
+
+
+def _check_output(args: argparse.Namespace) -> None:
+    """Before anything is spent."""
+    for kept in filter(None, (args.source, args.recording, args.store)):
+        check_not_input(args.out, kept)
+    out = Path(args.out)
+    if out.is_dir() or not os.access(out.parent, os.W_OK):
+        raise InputError(f"{out} can't be written. Name a file in a folder that exists.")

@@ -1,0 +1,64 @@
+"""Putting figures and models' text on a terminal."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from suffice.result import Usage
+from suffice.solver import Solver
+
+T = TypeVar("T")
+
+
+def printable(text: str, width: int | None = None) -> str:
+    """One line, with nothing in it that a terminal would obey."""
+    line = "".join(c if c.isprintable() else " " for c in text)
+    return line if width is None or len(line) <= width else line[: width - 1] + "…"
+
+
+def dollars(usd: float | None) -> str:
+    if usd is None:
+        return "price unknown"
+    return f"${usd:,.2f}" if usd >= 1 or usd == 0 else f"${usd:.6f}".rstrip("0").ljust(5, "0")
+
+
+def cost(usage: Usage) -> str:
+    bound = "at most " if usage.estimated else ""
+    return f"{usage.samples:,} samples, {bound}{usage.tokens:,} tokens, {dollars(usage.usd)}"
+
+
+async def with_progress(
+    work: Awaitable[T], solver: Solver, unit: str, total: int, done: Callable[[], int]
+) -> T:
+    """Await `work`, showing progress, spend and time left if standard error is a terminal."""
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    bar = progress.Progress(
+        progress.BarColumn(bar_width=20),
+        progress.MofNCompleteColumn(),
+        progress.TextColumn(f"{unit} · {{task.description}} ·"),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("left"),
+        console=console,
+        transient=True,
+        auto_refresh=False,
+        redirect_stdout=False,
+        speed_estimate_period=300,
+        disable=not console.is_terminal,
+    )
+    task = bar.add_task("", total=total)
+
+    def refresh() -> None:
+        nonlocal timer
+        bar.update(task, completed=done(), description=cost(solver.usage), refresh=True)
+        timer = loop.call_later(0.25, refresh)
+
+    loop = asyncio.get_running_loop()
+    with bar:
+        timer = loop.call_soon(refresh)
+        try:
+            return await work
+        finally:
+            timer.cancel()

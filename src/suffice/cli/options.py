@@ -1,0 +1,148 @@
+"""The options that commands share, and the Solver that they describe."""
+
+import argparse
+import os
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from suffice.answers import KINDS
+from suffice.budget import DEFAULT_SAMPLES, Budget
+from suffice.control import Profile
+from suffice.errors import InputError
+from suffice.model import Model, default_source
+from suffice.solver import Solver
+from suffice.strategies import STRATEGIES
+
+T = TypeVar("T")
+
+BUDGET_FORM = "a number of samples, or limits such as usd=0.01,seconds=20,tokens=50000,samples=40"
+
+
+def budget(text: str) -> Budget:
+    limits: dict[str, Any] = {}
+    try:
+        for part in text.split(","):
+            name, _, value = part.strip().rpartition("=")
+            name = name.strip() or "samples"
+            if name in limits:  # Such as "1,000".
+                raise ValueError
+            limits[name] = float(value) if name in ("usd", "seconds") else int(value)
+        return Budget(**limits)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    except (ValueError, TypeError):
+        raise argparse.ArgumentTypeError(f"{text!r} is not {BUDGET_FORM}") from None
+
+
+def price(text: str) -> tuple[float, float]:
+    prompt, completion = map(float, text.split(","))
+    return prompt, completion
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("models and strategies").add_argument
+    add(
+        "--model",
+        action="append",
+        help="openai:NAME, gemini:NAME, vllm:NAME, local:NAME or replay:FILE; repeat for several "
+        "(default: SUFFICE_MODEL, else the embedded model)",
+    )
+    add(
+        "--base-url",
+        action="append",
+        metavar="URL",
+        help="one for all models or one for each; several for one model are its replicas",
+    )
+    add("--api-key-env", action="append", metavar="NAME", help="the variable that holds the key")
+    add("--price", action="append", type=price, metavar="IN,OUT", help="dollars a million tokens")
+    add(
+        "--strategy",
+        action="append",
+        help=f"{', '.join(STRATEGIES)}, or as in 'debate(rounds=3)'; repeat for several "
+        "(default: cot)",
+    )
+    add("--kind", choices=KINDS, default="auto", help="the kind of answer (default: auto)")
+    add("--system", metavar="TEXT", help="a system prompt")
+    add("--max-tokens", type=int, metavar="N", help="the cap on a reply (default: from the budget)")
+    add("--temperature", type=float, metavar="T")
+    add("--stream", action="store_true", help="stream replies, so that cancelling stops them")
+    add("--choices", type=int, default=1, metavar="N", help="ask for up to N samples a request")
+    add("--concurrency", type=int, default=64, metavar="N", help="calls at once (default: 64)")
+    add("--rpm", type=int, metavar="N", help="requests a minute")
+    add("--tpm", type=int, metavar="N", help="tokens a minute")
+
+
+def add_vote_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("each question").add_argument
+    add(
+        "--budget",
+        type=budget,
+        default=Budget(samples=DEFAULT_SAMPLES),
+        help=f"{BUDGET_FORM} (default: {DEFAULT_SAMPLES})",
+    )
+    add("--profile", metavar="FILE", help="from `suffice calibrate`")
+    add("--effort", type=float, default=1.0, help="above 1 spends more for accuracy, below 1 less")
+    add("--hurry", action="store_true", help="spend more to finish sooner")
+    add("--abstain", action="store_true", help="give no answer to a hard question")
+
+
+def add_data_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("data").add_argument
+    add("--question-column", metavar="NAME")
+    add("--gold-column", metavar="NAME")
+    add("--store", metavar="DB", help="keep every call here, and resume from it")
+
+
+def models_from(args: argparse.Namespace) -> list[Model]:
+    sources = args.model or [default_source()]
+    urls = [args.base_url] if len(sources) == 1 else _each(args.base_url, sources, "--base-url")
+    return [
+        Model(
+            source,
+            base_url=url,
+            api_key=_key_in(variable),
+            price=rates,
+            max_tokens=args.max_tokens,
+            temperature=args.temperature,
+            stream=args.stream,
+            n=args.choices,
+            concurrency=args.concurrency,
+            rpm=args.rpm,
+            tpm=args.tpm,
+        )
+        for source, url, variable, rates in zip(
+            sources,
+            urls,
+            _each(args.api_key_env, sources, "--api-key-env"),
+            _each(args.price, sources, "--price"),
+            strict=True,
+        )
+    ]
+
+
+def settings_from(args: argparse.Namespace) -> dict[str, Any]:
+    """`Solver`'s keyword arguments."""
+    settings = {"strategies": args.strategy or "cot", "kind": args.kind, "system": args.system}
+    if "effort" in args:
+        profile = Profile.load(args.profile) if args.profile else None
+        settings.update(profile=profile, effort=args.effort, hurry=args.hurry, abstain=args.abstain)
+    return settings
+
+
+def solver_from(args: argparse.Namespace) -> Solver:
+    return Solver(models_from(args), **settings_from(args))
+
+
+def _each(values: Sequence[T] | None, sources: Sequence[str], option: str) -> Sequence[T | None]:
+    if not values or len(values) == 1:
+        return [values[0] if values else None] * len(sources)
+    if len(values) != len(sources):
+        raise InputError(f"Give {option} once, or once for each --model.")
+    return values
+
+
+def _key_in(variable: str | None) -> str | None:
+    if variable and not os.environ.get(variable):
+        # Not quoted back, in case the key itself was passed by mistake.
+        raise InputError("--api-key-env takes the name of an environment variable that is set.")
+    return os.environ[variable] if variable else None

@@ -1,0 +1,104 @@
+"""`suffice run`."""
+
+import argparse
+import asyncio
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import aclosing
+from typing import Any
+
+from suffice.answers import same_answer
+from suffice.cli import options
+from suffice.cli.display import cost, printable, with_progress
+from suffice.datasets import Row, check_not_input, read_rows, row_writer
+from suffice.result import Result, Usage
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", metavar="IN", help="a file, or a name such as gsm8k")
+    parser.add_argument("--out", help="JSONL, JSON, CSV, TSV or Parquet (default: standard output)")
+    parser.add_argument(
+        "--total", type=options.budget, help="one budget for the whole batch, in --budget's form"
+    )
+    options.add_data_options(parser)
+    options.add_model_options(parser)
+    options.add_vote_options(parser)
+
+
+async def run(args: argparse.Namespace) -> int:
+    def rows() -> Iterator[Row]:
+        return read_rows(
+            args.source, question_column=args.question_column, gold_column=args.gold_column
+        )
+
+    for kept in (args.source, args.store, args.profile):
+        if args.out and kept:
+            check_not_input(args.out, kept)
+    solver = options.solver_from(args)
+    count = sum(1 for _ in rows())
+    seen: Counter[str] = Counter()
+    usage = Usage()
+
+    async def answer_all(write: Any) -> None:
+        nonlocal usage
+        # The file is read twice, so that rows needn't be held while their questions wait.
+        written = rows()
+        results = solver.solve_many(rows(), args.budget, total=args.total, store=args.store)
+        async with aclosing(results):
+            async for result in results:
+                row = next(written)
+                fields = _fields(result) | await _graded(row, result, args.kind)
+                write(row, fields)
+                usage += result.usage
+                seen.update(
+                    rows=1,
+                    answered=result.answer is not None,
+                    errors=result.stop_reason in ("error", "backend_failed"),
+                    graded="correct" in fields,
+                    correct=fields.get("correct", False),
+                )
+
+    try:
+        with row_writer(args.out) as write:
+            await with_progress(answer_all(write), solver, "questions", count, lambda: seen["rows"])
+    finally:
+        if seen or solver.usage.calls:
+            print(_summary(seen, count, usage, solver.usage, args.store), file=sys.stderr)
+    return 0
+
+
+def _fields(result: Result) -> dict[str, Any]:
+    return {
+        "answer": result.answer,
+        "confidence": round(result.confidence, 4),
+        "p_correct": None if result.p_correct is None else round(result.p_correct, 4),
+        "stop_reason": result.stop_reason,
+        "votes": result.votes,
+        "samples": result.usage.samples,
+        "tokens": result.usage.tokens,
+        "usd": result.usage.usd,
+        "text": result.text,
+        "error": result.error,
+    }
+
+
+async def _graded(row: Row, result: Result, kind: str) -> dict[str, bool]:
+    if row.gold is None:
+        return {}
+    if result.answer is None or result.answer == row.gold:
+        return {"correct": result.answer is not None}
+    kind = row.kind if row.kind and kind == "auto" else kind
+    return {"correct": await asyncio.to_thread(same_answer, row.gold, result.answer, kind)}
+
+
+def _summary(seen: Counter[str], count: int, usage: Usage, now: Usage, store: str | None) -> str:
+    lines = [f"{seen['answered']:,} of {count:,} answered, {seen['errors']:,} with errors."]
+    if seen["graded"]:
+        lines.append(f"Accuracy: {seen['correct'] / seen['graded']:.1%} of {seen['graded']:,}.")
+    lines.append(f"Spent: {cost(now)}.")
+    if store and seen["rows"] < count:
+        lines.append(f"The same command resumes from {printable(store)}.")
+    elif usage.calls > now.calls:
+        lines.append(f"With stored samples: {cost(usage)}.")
+    return "\n".join(lines)

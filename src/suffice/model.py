@@ -1,0 +1,172 @@
+"""A model with its prices and limits, and an arm: a model with a strategy."""
+
+import copy
+import math
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from importlib.util import find_spec
+from numbers import Real
+from typing import Any
+
+import orjson
+
+from suffice import strategies
+from suffice.backends import Backend
+from suffice.backends.choose import choose_backend
+from suffice.budget import check_positive
+from suffice.errors import InputError
+from suffice.pricing import Price, listed_price
+from suffice.runtime.account import Account, shared_account
+from suffice.strategies import Shape, Strategy
+
+# Each of these could raise a call's cost behind the budget's back, or break its reply.
+_MANAGED = frozenset(
+    "model messages n best_of stream stream_options "  # noqa: SIM905
+    "max_tokens max_completion_tokens n_predict".split()
+)
+_TOOL_PREAMBLE_TOKENS = 512
+
+
+class Model:
+    """`source` is "prefix:name", or a backend of your own. docs/api.md explains each setting."""
+
+    def __init__(
+        self,
+        source: str | Backend,
+        *,
+        base_url: str | Sequence[str] | None = None,
+        api_key: str | None = None,
+        client: Any = None,
+        stream: bool = False,
+        name: str | None = None,
+        price: tuple[float, float] | None = None,
+        max_tokens: int | None = None,
+        temperature: float | None = None,
+        params: Mapping[str, Any] | None = None,
+        n: int = 1,
+        rpm: int | None = None,
+        tpm: int | None = None,
+        concurrency: int = 64,
+        limiter: AbstractAsyncContextManager[Any] | None = None,
+        timeout: float = 600,
+        retry_seconds: float = 45,
+    ) -> None:
+        for setting, value in {"n": n, "rpm": rpm, "tpm": tpm, "concurrency": concurrency}.items():
+            check_positive(setting, value)
+        check_positive("timeout", timeout, whole=False)
+        check_positive("retry_seconds", retry_seconds or None, whole=False)
+        self.stated_price = _checked_price(price)
+        self.n = n
+        self.limiter = limiter
+        self.retry_seconds = retry_seconds
+        self.params: Mapping[str, Any] = {}
+        self.max_tokens: int | None = None
+        sampling = {} if temperature is None else {"temperature": temperature}
+        self._set(max_tokens, {**(params or {}), **sampling})
+
+        self._origin = origin = choose_backend(source, base_url, api_key, client, stream)
+        self.backend = origin.backend
+        self.name = name or origin.name
+        # An embedded model's first call may include a download, and no connection can hang.
+        self.timeout = None if origin.embedded else timeout
+        self.account = (
+            shared_account(origin.account, rpm, tpm, concurrency)
+            if origin.account
+            else Account(rpm, tpm, concurrency)
+        )
+        _ = self.price  # The price table loads now rather than in the middle of a vote.
+
+    def __repr__(self) -> str:
+        return f"Model({self.name!r})"
+
+    def replace(
+        self, *, max_tokens: int | None = None, params: Mapping[str, Any] | None = None
+    ) -> "Model":
+        """A model with other request settings, on the same connections and rate limits."""
+        twin = copy.copy(self)
+        twin._set(max_tokens, params or {})
+        return twin
+
+    @property
+    def price(self) -> Price | None:
+        origin = self._origin
+        if self.stated_price:
+            return self.stated_price
+        if origin.embedded:
+            return _FREE
+        if origin.provider is None:
+            return None
+        tier = self.params.get("service_tier")
+        return listed_price(origin.name, origin.provider, origin.url, tier and str(tier))
+
+    @property
+    def identity(self) -> Sequence[object]:
+        """Everything that decides how the model replies. Stored samples are keyed by it."""
+        return self._origin.name, self._origin.url, self.name, self.max_tokens, self.params
+
+    def _set(self, max_tokens: int | None, params: Mapping[str, Any]) -> None:
+        check_positive("max_tokens", max_tokens)
+        if managed := sorted(_MANAGED.intersection(params)):
+            raise InputError(
+                f"params can't hold {managed[0]!r}. Use Model's max_tokens=, n= or stream=."
+            )
+        self.max_tokens = self.max_tokens if max_tokens is None else max_tokens
+        self.params = {**self.params, **params}
+        try:
+            # Tools and schemas become part of the prompt.
+            self.params_size = len(orjson.dumps(self.params)) if self.params else 0
+        except TypeError as error:
+            raise InputError(f"params can't be sent as JSON: {error}.") from error
+        if "tools" in self.params:
+            self.params_size += _TOOL_PREAMBLE_TOKENS
+
+
+_FREE = Price.flat(0, 0)
+
+
+def _checked_price(price: object) -> Price | None:
+    match price:
+        case None:
+            return None
+        case [Real() as prompt, Real() as completion]:
+            rates = float(prompt), float(completion)
+            if all(0 <= rate < math.inf for rate in rates):
+                return Price.flat(*rates)
+    raise InputError(f"price is dollars per million tokens, as (in, out), not {price!r}.")
+
+
+def default_source() -> str:
+    """SUFFICE_MODEL, else the embedded model. A paid one is never guessed."""
+    if source := os.environ.get("SUFFICE_MODEL"):
+        return source
+    if find_spec("torch") and find_spec("transformers"):
+        return "local:"
+    raise InputError(
+        'No model is set. Pass model="openai:NAME" (--model on the command line), set '
+        'SUFFICE_MODEL, or install the embedded model with: pip install ".[local]"'
+    )
+
+
+class Arm:
+    """`name` is "model/strategy" unless given. Profiles and recordings know arms by it."""
+
+    def __init__(
+        self, model: Model | str, strategy: str | Strategy = "cot", *, name: str | None = None
+    ) -> None:
+        self.strategy = strategies.resolve(strategy)
+        self.model = as_model(model)
+        self.name = name or f"{self.model.name}/{strategies.name_of(self.strategy)}"
+        self.shape: Shape = getattr(self.strategy, "shape", Shape())
+        self.models: Sequence[Model] = (self.model, *getattr(self.strategy, "models", ()))
+        if not all(isinstance(other, Model) for other in self.models):
+            raise InputError("A strategy's models must be Model objects.")
+
+    def __repr__(self) -> str:
+        return f"Arm({self.name!r})"
+
+
+def as_model(model: Model | Backend | str | None) -> Model:
+    if isinstance(model, Model):
+        return model
+    return Model(default_source() if model is None else model)

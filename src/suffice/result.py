@@ -1,0 +1,142 @@
+"""What a question comes to, and the trace of how."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from suffice.backends import Finish, Message, Tokens
+
+NoVote = Literal["no_answer", "cut_off", "refused", "rejected", "backend_failed", "budget"]
+StopReason = (
+    Literal["settled", "hard", "deadline", "identical_replies", "cancelled", "error"] | NoVote
+)
+
+
+class Call(NamedTuple):
+    """One request to a model. A retry is another call."""
+
+    model: str
+    messages: Sequence[Message]
+    text: str
+    """The reply, or what went wrong."""
+    finish: Finish | Literal["error", "cancelled"]
+    tokens: Tokens
+    usd: float | None
+    estimated: bool
+    """The backend gave no count, so `tokens` and `usd` are the most that it could have billed."""
+    started: float = 0.0
+    """Seconds from the start of the question."""
+    seconds: float = 0.0
+
+    @property
+    def replied(self) -> bool:
+        return self.finish not in ("error", "cancelled")
+
+
+class Sample(NamedTuple):
+    """One run of a strategy."""
+
+    arm: str
+    outcome: Literal["voted", "cancelled"] | NoVote
+    answer: str | None
+    text: str | None
+    calls: Sequence[Call]
+
+
+class Step(NamedTuple):
+    """One decision of the controller."""
+
+    at: float
+    reason: str
+    launch: Mapping[str, int]
+    stop: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    samples: int = 0
+    calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    reasoning_tokens: int = 0
+    """Part of `completion_tokens`."""
+    cached_tokens: int = 0
+    """Part of `prompt_tokens`."""
+    usd: float | None = 0.0
+    """None if a model's price is unknown."""
+    seconds: float = 0.0
+    estimated: bool = False
+    """Some calls were booked at the most that they could have cost."""
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
+    @classmethod
+    def of(cls, samples: Iterable[Sample], seconds: float = 0.0) -> "Usage":
+        sent = calls = prompt = completion = reasoning = cached = 0
+        usd: float | None = 0.0
+        estimated = False
+        for sample in samples:
+            sent += 1
+            for call in sample.calls:
+                calls += 1
+                prompt += call.tokens.prompt
+                completion += call.tokens.completion
+                reasoning += call.tokens.reasoning
+                cached += call.tokens.cached
+                usd = None if usd is None or call.usd is None else usd + call.usd
+                estimated |= call.estimated
+        return cls(sent, calls, prompt, completion, reasoning, cached, usd, seconds, estimated)
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.samples + other.samples,
+            self.calls + other.calls,
+            self.prompt_tokens + other.prompt_tokens,
+            self.completion_tokens + other.completion_tokens,
+            self.reasoning_tokens + other.reasoning_tokens,
+            self.cached_tokens + other.cached_tokens,
+            None if self.usd is None or other.usd is None else self.usd + other.usd,
+            self.seconds + other.seconds,
+            self.estimated or other.estimated,
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in (*self.__slots__, "tokens")}
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    answer: str | None
+    stop_reason: StopReason
+    text: str | None = field(default=None, repr=False)
+    """A whole reply that gave the answer."""
+    votes: Mapping[str, int] = field(default_factory=dict)
+    confidence: float = 0.0
+    """The chance that an endless vote would give this answer, right or wrong."""
+    p_correct: float | None = None
+    """The chance that the answer is right. It needs a profile."""
+    usage: Usage = Usage()
+    error: str | None = None
+    """What went wrong, if that is why the question stopped."""
+    trace: Sequence[Sample | Step] = field(default=(), repr=False)
+
+    @property
+    def samples(self) -> list[Sample]:
+        return [event for event in self.trace if isinstance(event, Sample)]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything but the trace, ready for JSON."""
+        fields = {name: getattr(self, name) for name in self.__slots__ if name != "trace"}
+        return fields | {"usage": self.usage.to_dict()}
+
+
+class Progress(NamedTuple):
+    """A vote under way."""
+
+    answer: str | None
+    votes: Mapping[str, int]
+    confidence: float
+    finished: int
+    in_flight: int

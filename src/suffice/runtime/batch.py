@@ -1,0 +1,162 @@
+"""Many questions through a sliding window: the backend kept full, results in input order."""
+
+import asyncio
+import math
+import pickle
+import tempfile
+from collections import deque
+from collections.abc import AsyncGenerator, Iterable, Iterator
+from contextlib import ExitStack
+from typing import IO, Any
+
+from suffice.budget import Budget
+from suffice.errors import (
+    BackendUnavailable,
+    BadKey,
+    InputError,
+    MissingExtra,
+    QuotaExhausted,
+    StoreError,
+    UnknownModel,
+)
+from suffice.question import Item, Question
+from suffice.result import Result, Usage
+from suffice.runtime.auction import Auction, Seat
+from suffice.runtime.journal import Archive
+from suffice.runtime.plan import Plan
+from suffice.runtime.run import Run
+from suffice.tasks import cancel_and_wait
+
+WINDOW = 1024
+"""Questions held at once. A total budget's samples go to the best bids among them."""
+MAX_SHARING_A_TOTAL = 2_000_000
+OUTAGE_ROWS = 32
+"""This many questions in a row without a reply end the batch."""
+_FATAL = BadKey, QuotaExhausted, UnknownModel, StoreError, MissingExtra
+"""Every other question would fail in the same way."""
+_BREATH = 32
+"""Items handled between turns of the event loop."""
+
+_Entry = tuple[Item, bytes]
+
+
+class Batch:
+    def __init__(
+        self, plan: Plan, budget: Budget, total: Budget | None, archive: Archive | None
+    ) -> None:
+        self._plan, self._budget, self._total, self._archive = plan, budget, total, archive
+        self._window: deque[tuple[asyncio.Task[Result], Seat]] = deque()
+        self._fatal: BaseException | None = None
+        self._unreached = 0
+
+    async def results(self, questions: Iterable[Any]) -> AsyncGenerator[Result, None]:
+        """Nothing new starts while the caller holds a result, so a slow reader spends nothing."""
+        archive, window = self._archive, self._window
+        entries: Iterator[_Entry] = (
+            (item, archive.key(item, self._plan.system) if archive else b"")
+            for item in map(Item.of, questions)
+        )
+        with ExitStack() as files:
+            count = fresh = 0
+            if self._total:
+                spool = files.enter_context(tempfile.SpooledTemporaryFile(2**22))
+                count, fresh = await self._count(entries, spool)
+                entries = (pickle.load(spool) for _ in range(count))
+            # Half as many again as the backends take, so that a freed slot never waits for work.
+            capacity = math.ceil(
+                1.5 * sum(m.account.limiter.concurrency for m in self._plan.models)
+            )
+            spent = archive.spent if archive and self._total else Usage()
+            auction = Auction(self._total, capacity, count, fresh, spent)
+            width, unread, more = max(WINDOW, 4 * capacity), count, True
+            try:
+                while more or window:
+                    auction.changed.clear()
+                    if self._fatal:
+                        raise self._fatal
+                    # The last questions come in together, while their shares are still in hand.
+                    is_full = len(window) >= width and not (self._total and unread <= width)
+                    for _ in range(0 if is_full else _BREATH):
+                        if not (more and auction.has_capacity):
+                            break
+                        if entry := next(entries, None):
+                            self._admit(auction, *entry)
+                            unread -= 1
+                        else:
+                            more = False
+                    auction.sell()
+                    if window and window[0][0].done():
+                        yield window.popleft()[0].result()
+                        await asyncio.sleep(0)
+                    elif window and self._is_stuck(auction, is_full, more):
+                        window[0][1].grant(0)
+                    elif window:
+                        await auction.changed.wait()
+            except Exception:
+                await self.cancel()
+                while window and _succeeded(task := window.popleft()[0]):
+                    yield task.result()  # These are paid for.
+                raise
+            finally:
+                await self.cancel()
+
+    async def cancel(self) -> None:
+        await cancel_and_wait([task for task, _ in self._window])
+
+    async def _count(self, entries: Iterator[_Entry], spool: IO[bytes]) -> tuple[int, int]:
+        """A total can only be shared fairly among a known number, so read ahead, to disk."""
+        count = fresh = 0
+        for count, (item, key) in enumerate(entries, 1):
+            if count > MAX_SHARING_A_TOTAL:
+                raise InputError(f"At most {MAX_SHARING_A_TOTAL:,} questions can share a total.")
+            fresh += not (self._archive and self._archive.holds(key))
+            pickle.dump((item, key), spool)
+            if count % _BREATH == 0:
+                await asyncio.sleep(0)
+        spool.seek(0)
+        return count, fresh
+
+    def _is_stuck(self, auction: Auction, is_full: bool, more: bool) -> bool:
+        """The oldest question has had its chance, and stands in the way of the rest."""
+        if not (auction.starved and self._window[0][1].is_waiting):
+            return False
+        return (is_full and auction.has_capacity) if more else auction.waiting == auction.open
+
+    def _admit(self, auction: Auction, item: Item, key: bytes) -> None:
+        seat = Seat(auction, fresh=not (self._archive and self._archive.holds(key)))
+        task = asyncio.create_task(self._solve(item, key, seat))
+        task.add_done_callback(lambda _: seat.leave())
+        self._window.append((task, seat))
+
+    async def _solve(self, item: Item, key: bytes, seat: Seat) -> Result:
+        plan = self._plan
+        try:
+            if item.error:
+                raise InputError(item.error)
+            question = Question.parse(item.question, plan.system)
+            kind = plan.kind_of(item)
+            item = item._replace(kind=kind if isinstance(kind, str) else None)
+            journal = self._archive.journal(key, item) if self._archive else None
+            run = Run(plan, question, self._budget, kind=kind, seat=seat, journal=journal)
+        except InputError as error:
+            return Result(None, "error", error=str(error))
+        try:
+            await run.solve()
+        except Exception as error:
+            if isinstance(error, BackendUnavailable):
+                self._unreached += 1
+                never_replied = all(m.account.replied_at == -math.inf for m in plan.models)
+                is_fatal = never_replied or self._unreached >= OUTAGE_ROWS
+            else:
+                is_fatal = isinstance(error, _FATAL)
+            if is_fatal:
+                self._fatal = self._fatal or error
+                raise
+        else:
+            self._unreached = 0
+        assert run.result
+        return run.result
+
+
+def _succeeded(task: asyncio.Task[Result]) -> bool:
+    return not task.cancelled() and task.exception() is None

@@ -1,0 +1,212 @@
+"""A metered call: each attempt reserved, sent, booked, and retried within bounds."""
+
+import asyncio
+import logging
+import math
+import random
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from suffice.backends import Choice, Message, Reply, Request, Tokens
+from suffice.errors import BackendError, BackendUnavailable, CapTooLarge, PromptTooLong, RateLimited
+from suffice.log import log
+from suffice.model import Model
+from suffice.result import Call
+from suffice.runtime import wire
+from suffice.runtime.funding import SMALLEST_CAP, call_demand, output_cap, prompt_bound
+from suffice.runtime.journal import SampleLog
+from suffice.runtime.ledger import Purse
+from suffice.runtime.limiter import WINDOW
+from suffice.runtime.waves import Unserved, Waves
+from suffice.strategies import NoReply
+
+FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 8.0
+FIRST_CONTACT_SECONDS = 10.0
+"""A backend that has never replied is more likely a wrong address than a passing fault."""
+BILLED_RETRIES = 3
+_NOTHING = Tokens(0, 0)
+
+
+class GaveUp(NoReply):
+    """A call's retries ran out. In an `outage`, no other call got a reply meanwhile either."""
+
+    def __init__(self, error: BackendError, *, outage: bool) -> None:
+        super().__init__("backend_failed", str(error))
+        self.error = error
+        self.outage = outage
+
+
+class _TurnedAway(Exception):
+    """Another call found the backend down, and this one was still in the queue."""
+
+
+@dataclass(slots=True)
+class Tab:
+    """Where one sample's calls are paid for and written down."""
+
+    purse: Purse | None
+    log: SampleLog | None
+    waves: Waves
+    affinity: Hashable
+    origin: float
+    """When the question started."""
+    calls: list[Call]
+    last_failure: BackendError | None = None
+
+
+class MeteredCall:
+    def __init__(
+        self,
+        tab: Tab,
+        model: Model,
+        messages: Sequence[Message],
+        params: Mapping[str, Any],
+        key: bytes,
+    ) -> None:
+        self._tab, self.model, self._messages, self._params = tab, model, messages, params
+        self._key = key
+        self._now = asyncio.get_running_loop().time
+        self._size = len(orjson.dumps(messages))
+        self._refused_cap: int | None = None
+        self._cap: int | None = None
+        self.prompt_tokens = self.completion_tokens = 0
+        self.backoff = FIRST_BACKOFF
+        self.retry = False
+        self.sent_at: float | None = None
+        """Set while the backend has the request."""
+
+    async def choice(self) -> Choice:
+        account = self.model.account
+        first_failure, billed = None, 0
+        while True:
+            try:
+                return await self._attempt()
+            except Unserved:
+                continue
+            except CapTooLarge as refusal:
+                if self._refused_cap or self._cap is None:
+                    raise PromptTooLong(str(refusal)) from None
+                # The model's own limit is below the cap, so going without one is within budget.
+                self._refused_cap = self._cap
+                account.ceiling = min(account.ceiling, refusal.limit or account.ceiling)
+            except _TurnedAway as news:
+                raise GaveUp(news.args[0], outage=True) from None
+            except BackendUnavailable as failure:
+                self._tab.last_failure = failure
+                first_failure = self._now() if first_failure is None else first_failure
+                billed += failure.maybe_billed
+                wait = max(failure.retry_after or 0, self.backoff * random.uniform(0.5, 1))
+                deadline = self._retry_deadline(failure, first_failure)
+                if billed > BILLED_RETRIES or self._now() + wait > deadline:
+                    outage = account.replied_at < first_failure
+                    if outage and billed <= BILLED_RETRIES:
+                        account.limiter.turn_away(_TurnedAway(failure))
+                    raise GaveUp(failure, outage=outage) from None
+                log(logging.WARNING, "retry", model=self.model.name, error=type(failure).__name__)
+                await asyncio.sleep(wait + random.uniform(0, 0.05))
+                self.backoff = min(2 * self.backoff, LONGEST_BACKOFF)
+            self.retry = True
+
+    def _retry_deadline(self, failure: BackendUnavailable, first_failure: float) -> float:
+        seconds, replied_at = self.model.retry_seconds, self.model.account.replied_at
+        if isinstance(failure, RateLimited):
+            if seconds and replied_at > first_failure - WINDOW:
+                # A working backend with a full minute is no fault: see the minute out.
+                return max(first_failure + seconds, min(replied_at, first_failure) + WINDOW + 2)
+        elif replied_at == -math.inf:
+            seconds = min(seconds, FIRST_CONTACT_SECONDS)
+        return first_failure + seconds
+
+    async def _attempt(self) -> Choice:
+        model, tab = self.model, self._tab
+        drawn = self._reserve()
+        cap = self._cap
+        if cap and (cap >= model.account.ceiling or self._refused_cap):
+            cap = None
+        request = Request(self._messages, cap, self._params, affinity=tab.affinity)
+        call = None
+        try:
+            send = tab.waves.send if model.n > 1 else wire.send
+            reply = await send(model, request, self)
+            call = self._receipt(reply)
+            return reply.choices[0]
+        except BaseException as error:
+            if self.sent_at is not None:
+                call = self._loss(error)
+            raise
+        finally:
+            self.sent_at = None
+            if tab.purse:
+                tokens = call.tokens if call else _NOTHING
+                usd = (call and call.usd) or 0.0
+                tab.purse.settle(drawn, tokens.prompt + tokens.completion, usd)
+            if call:
+                tab.calls.append(call)
+                if tab.log:
+                    tab.log.settled(self, call)
+
+    def _reserve(self) -> tuple[float, float]:
+        model, purse = self.model, self._tab.purse
+        self.prompt_tokens = prompt_bound(model, self._size)
+        cap = self._refused_cap or output_cap(model, self.prompt_tokens, purse)
+        drawn = 0.0, 0.0
+        if purse and cap:
+            demand = call_demand(model, self.prompt_tokens)
+            affordable = purse.largest_cap(demand)
+            if affordable < cap:
+                if affordable < SMALLEST_CAP:
+                    raise NoReply("budget")
+                cap, self._refused_cap = int(affordable), None
+            drawn = demand.at(cap)
+            purse.draw(*drawn)
+        self._cap = cap
+        self.completion_tokens = cap or int(model.account.longest) or 1
+        return drawn
+
+    async def sending(self) -> None:
+        if log := self._tab.log:
+            await log.sending(self._key, self, self._worst_case("", "cancelled"))
+        self.sent_at = self._now()
+
+    def _receipt(self, reply: Reply) -> Call:
+        model, account = self.model, self.model.account
+        text, finish = reply.choices[0]
+        tokens = reply.tokens
+        if tokens is None:
+            written = len(text.encode(errors="replace"))
+            cap = self._cap or written
+            tokens = Tokens(self.prompt_tokens, cap if finish == "length" else min(cap, written))
+        elif tokens.prompt > self.prompt_tokens:
+            excess = tokens.prompt - prompt_bound(model, self._size)
+            account.hidden_prompt += max(0, excess)
+        usd = None if model.stated_price else reply.usd
+        if usd is None and (price := model.price):
+            usd = price.of(tokens)
+        call = self._entry(text, finish, tokens, usd, estimated=reply.tokens is None)
+        account.saw_reply(tokens.completion, call.seconds, self._now())
+        return call
+
+    def _loss(self, error: BaseException) -> Call:
+        if isinstance(error, asyncio.CancelledError):
+            return self._worst_case("", "cancelled")
+        text = str(error) or type(error).__name__
+        if getattr(error, "maybe_billed", not isinstance(error, BackendError | Unserved)):
+            return self._worst_case(text, "error")
+        return self._entry(text, "error", _NOTHING, 0.0, estimated=False)
+
+    def _worst_case(self, text: str, finish: Any) -> Call:
+        tokens, price = Tokens(self.prompt_tokens, self.completion_tokens), self.model.price
+        usd = price.at_most(tokens.prompt, tokens.completion) if price else None
+        return self._entry(text, finish, tokens, usd, estimated=True)
+
+    def _entry(
+        self, text: str, finish: Any, tokens: Tokens, usd: float | None, *, estimated: bool
+    ) -> Call:
+        now = self._now()
+        sent = now if self.sent_at is None else self.sent_at
+        started, seconds = sent - self._tab.origin, now - sent
+        name = self.model.name
+        return Call(name, self._messages, text, finish, tokens, usd, estimated, started, seconds)

@@ -1,0 +1,353 @@
+"""One question: ask the controller, launch what it wants, count what comes back."""
+
+import asyncio
+import logging
+import math
+from collections import Counter, deque
+from collections.abc import Callable
+
+from suffice.answers import Kind, reader_for
+from suffice.budget import UNSTATED_SAMPLES, Budget
+from suffice.control import Decision
+from suffice.errors import BackendError, InputError, RateLimited, SufficeError
+from suffice.log import log
+from suffice.question import Question
+from suffice.result import Progress, Result, Sample, Step, StopReason, Usage
+from suffice.runtime.auction import Seat
+from suffice.runtime.call import Tab
+from suffice.runtime.journal import Journal, SampleLog
+from suffice.runtime.lane import Lane
+from suffice.runtime.ledger import Ledger, Purse
+from suffice.runtime.plan import Plan
+from suffice.runtime.sample import NotStored, Sampler
+from suffice.runtime.waves import Waves
+from suffice.tasks import cancel_and_wait
+
+Watcher = Callable[[Progress], object]
+
+_QUICKEST_CALL = 0.5
+"""Calls faster than this differ by noise, so lateness is never measured against less."""
+_PARROT_CONFIDENCE = 0.5
+
+
+class Run:
+    def __init__(
+        self,
+        plan: Plan,
+        question: Question,
+        budget: Budget,
+        *,
+        kind: Kind | None = None,
+        watch: Watcher | None = None,
+        seat: Seat | None = None,
+        journal: Journal | None = None,
+    ) -> None:
+        self._plan, self._question = plan, question
+        self._watch, self._seat, self._journal = watch, seat, journal
+        self._loop = asyncio.get_running_loop()
+        self._started = self._loop.time()
+        self._ledger = Ledger(budget, self._started, samples=UNSTATED_SAMPLES)
+        self._ledgers = [self._ledger, seat.total] if seat else [self._ledger]
+        if any(ledger.limits_cost for ledger in self._ledgers) and not question.is_text:
+            raise InputError(
+                "The tokens in an image, sound or file can't be known before it is sent, so a "
+                "token or dollar limit couldn't be kept. Budget this question in samples."
+            )
+        self._reader = reader = reader_for(kind or plan.kind, question.text)
+        self._lanes = [
+            Lane(position, arm, reader_for(own) if own else reader, question.size)
+            for position, arm in enumerate(plan.arms)
+            for own in [getattr(arm.strategy, "kind", None)]
+        ]
+        self._tallies = [lane.tally for lane in self._lanes]
+        self._in_dollars = all(arm.model.price for arm in plan.arms) and any(
+            price.at_most(1, 1) for arm in plan.arms if (price := arm.model.price)
+        )
+        self._trace: list[Sample | Step] = []
+        self._running: dict[asyncio.Task[Sample], tuple[Lane, Sampler]] = {}
+        self._finished: deque[asyncio.Task[Sample]] = deque()
+        self._news: asyncio.Future[None] | None = None
+        self._answers: dict[str, str | None] = {}
+        """Each distinct answer, with the first reply that gave it."""
+        self._waves = Waves()
+        self._failure: BackendError | None = None
+        self._outage = False
+        self.result: Result | None = None
+        """Set when `solve` ends, even by an error."""
+
+    async def solve(self) -> Result:
+        deadline = min(ledger.deadline for ledger in self._ledgers)
+        clock = asyncio.timeout_at(deadline if deadline < math.inf else None)
+        try:
+            try:
+                if self._journal:
+                    await self._resume(self._journal)
+                async with clock:
+                    stop = await self._vote(deadline)
+            except TimeoutError:
+                if not clock.expired():
+                    raise
+                stop = "deadline"
+            finally:
+                await self._stop_samples()
+            self._raise_if_never_reached(stop)
+        except BaseException as error:
+            cancelled = isinstance(error, asyncio.CancelledError)
+            partial = self._conclude("cancelled" if cancelled else "error", _describe(error))
+            if isinstance(error, SufficeError):
+                error.result = partial
+            raise
+        return self._conclude(stop)
+
+    async def _vote(self, deadline: float) -> StopReason:
+        while True:
+            for lane in self._lanes:
+                lane.refresh(self._ledger, in_dollars=self._in_dollars)
+            decision = self._plan.controller.decide(self._tallies)
+            if decision.stop:
+                self._note(decision, {})
+                return decision.stop
+            if self._loop.time() >= deadline:
+                return "deadline"
+            if self._outage or any(lane.is_parroting for lane in self._lanes):
+                if all(tally.pending == tally.late for tally in self._tallies):
+                    return "backend_failed" if self._outage else "identical_replies"
+            elif not await self._launch(decision):
+                return "budget"
+            if self._running:
+                await self._collect()
+
+    async def _launch(self, decision: Decision) -> bool:
+        """Start as much of a decision as can be paid for. False if the question can't go on."""
+        wanted = [
+            lane
+            for turn in range(max(decision.launch, default=0))
+            for lane, count in zip(self._lanes, decision.launch, strict=False)
+            if turn < min(count, lane.tally.room)
+        ]
+        if wanted and self._seat:
+            worth, cost = decision.worth, wanted[0].tally.cost
+            del wanted[await self._seat.bid(len(wanted), worth, cost) :]
+        launched: Counter[str] = Counter()
+        for lane in wanted:
+            if await self._start(lane, len(wanted)):
+                launched[lane.arm.name] += 1
+            else:
+                lane.broke = not self._running
+                break
+        if self._seat:
+            self._seat.hold_only(len(self._running))
+        self._note(decision, dict(launched))
+        self._report()
+        return bool(self._running or wanted)
+
+    async def _start(self, lane: Lane, wave: int) -> bool:
+        if self._ledger.samples < 1 and not lane.unfinished:
+            return False
+        purse = None
+        shares = [
+            # Twice the wave, so that retries and later samples find something left.
+            (ledger, 2 * (self._seat.capacity if self._seat and position else wave))
+            for position, ledger in enumerate(self._ledgers)
+            if ledger.limits_cost
+        ]
+        while shares and not (purse := lane.fund(shares, last=self._ledger.samples <= 1)):
+            if self._running or not self._ledgers[-1].purses:
+                return False
+            await self._ledgers[-1].next_refund()  # Other questions hold the batch's money.
+        entry = None
+        if lane.unfinished:
+            entry = lane.unfinished.pop(0)
+        else:
+            self._ledger.samples -= 1
+            entry = self._journal.new(lane.position) if self._journal else None
+        sampler = self._sampler(lane, purse, entry)
+        task = self._loop.create_task(sampler.run(self._plan.check))
+        task.add_done_callback(self._on_done)
+        self._running[task] = lane, sampler
+        lane.tally.pending += 1
+        return True
+
+    def _sampler(
+        self, lane: Lane, purse: Purse | None, entry: SampleLog | None, *, stored_only: bool = False
+    ) -> Sampler:
+        calls = [call for _, call in entry.past] if entry else []
+        tab = Tab(purse, entry, self._waves, self._question.text, self._started, calls)
+        lane.started += 1
+        return Sampler(
+            lane.arm, self._question, lane.reader, tab, lane.started, stored_only=stored_only
+        )
+
+    async def _resume(self, journal: Journal) -> None:
+        """Count stored samples, by running their strategies over the stored replies."""
+        for position, entry in await journal.load(self._plan.arms, self._reader.instruction):
+            if self._ledger.samples < 1:
+                break
+            self._ledger.samples -= 1
+            lane = self._lanes[position]
+            sampler = self._sampler(lane, None, entry, stored_only=True)
+            spent = Usage.of([sampler.without_vote("cancelled")])
+            self._ledger.spend(spent.tokens, spent.usd or 0)
+            try:
+                sample = await self._unified(lane, await sampler.run(self._plan.check))
+            except NotStored:
+                lane.unfinished.append(entry)
+            else:
+                self._count(lane, sampler, sample, spent)
+
+    def _on_done(self, task: asyncio.Task[Sample]) -> None:
+        self._finished.append(task)
+        self._wake()
+
+    def _wake(self) -> None:
+        if self._news and not self._news.done():
+            self._news.set_result(None)
+
+    async def _collect(self) -> None:
+        """Wait for samples to finish, or for one to turn late."""
+        if not self._finished:
+            self._news = self._loop.create_future()
+            due = self._mark_late()
+            timer = self._loop.call_at(due, self._wake) if due < math.inf else None
+            try:
+                await self._news
+            finally:
+                if timer:
+                    timer.cancel()
+        while self._finished:
+            task = self._finished.popleft()
+            lane, _ = self._running[task]
+            self._retire(task, await self._unified(lane, task.result()))
+        self._mark_late()
+        if self._seat:
+            self._seat.hold_only(len(self._running), finished=True)
+        self._report()
+
+    def _mark_late(self) -> float:
+        """Count the stragglers, and say when there could next be another."""
+        for tally in self._tallies:
+            tally.late = 0
+        patience, now, due = self._plan.controller.patience, self._loop.time(), math.inf
+        for lane, sampler in self._running.values() if patience else ():
+            if usual := lane.slowest_call or lane.arm.model.account.slowest:
+                allowed = (patience or 0) * max(usual, _QUICKEST_CALL)
+                sent = [call.sent_at for call in sampler.active if call.sent_at is not None]
+                late_at = min(sent, default=now) + allowed
+                if late_at <= now + 1e-6:
+                    lane.tally.late += 1
+                else:
+                    due = min(due, late_at)
+        return due
+
+    async def _unified(self, lane: Lane, sample: Sample) -> Sample:
+        """The sample, with its answer spelt as the question's equal answers are."""
+        if sample.answer is None or sample.answer in self._answers:
+            return sample
+        return sample._replace(answer=await lane.reader.match(sample.answer, self._answers))
+
+    def _retire(self, task: asyncio.Task[Sample], sample: Sample) -> None:
+        lane, sampler = self._running.pop(task)
+        lane.tally.pending -= 1
+        if sampler.tab.purse:
+            sampler.tab.purse.close()
+        self._failure = sampler.tab.last_failure or self._failure
+        if sampler.gave_up:
+            self._failure, self._outage = sampler.gave_up.error, sampler.gave_up.outage
+        elif sample.outcome != "cancelled":
+            self._outage = False
+        if sample.outcome == "budget" and not sample.calls:
+            lane.broke = True
+        usage = Usage.of([sample])
+        self._plan.odometer.usage += usage
+        if sample.outcome != "cancelled":
+            self._count(lane, sampler, sample, usage)
+        elif sample.calls:
+            self._trace.append(sample)
+
+    def _count(self, lane: Lane, sampler: Sampler, sample: Sample, usage: Usage) -> None:
+        lane.count(sample, usage)
+        self._trace.append(sample)
+        if sample.answer is not None and lane.reader is self._reader:
+            self._answers.setdefault(sample.answer, sample.text)
+        if sampler.tab.log and sample.outcome not in ("backend_failed", "budget"):
+            sampler.tab.log.ended(sample)
+
+    async def _stop_samples(self) -> None:
+        try:
+            await cancel_and_wait(self._running)
+        finally:
+            for task, (_, sampler) in list(self._running.items()):
+                failed = task.cancelled() or task.exception()
+                self._retire(task, sampler.without_vote("cancelled") if failed else task.result())
+            for lane in self._lanes:
+                for entry in lane.unfinished:
+                    calls = tuple(call for _, call in entry.past)
+                    self._trace.append(Sample(lane.arm.name, "cancelled", None, None, calls))
+
+    def _raise_if_never_reached(self, stop: StopReason) -> None:
+        failure = self._failure
+        if failure is None or (stop == "deadline" and isinstance(failure, RateLimited)):
+            return
+        samples = [event for event in self._trace if isinstance(event, Sample)]
+        if not any(call.replied for sample in samples for call in sample.calls):
+            raise type(failure)(f"No call got a reply. The last failure: {failure}")
+
+    def _note(self, decision: Decision, launched: dict[str, int]) -> None:
+        at = self._loop.time() - self._started
+        self._trace.append(Step(at, decision.reason, launched, decision.stop))
+
+    def _report(self) -> None:
+        if self._watch:
+            answer, votes, confidence, _ = self._plan.controller.verdict(self._tallies)
+            finished = sum(len(tally.answers) for tally in self._tallies)
+            self._watch(Progress(answer, dict(votes), confidence, finished, len(self._running)))
+
+    def _conclude(self, stop: StopReason, error: str | None = None) -> Result:
+        answer, votes, confidence, p_correct = self._plan.controller.verdict(self._tallies)
+        samples = [event for event in self._trace if isinstance(event, Sample)]
+        if stop not in ("error", "cancelled"):
+            if any(lane.is_parroting for lane in self._lanes):
+                stop, error = "identical_replies", _PARROT_ADVICE
+                confidence, p_correct = min(confidence, _PARROT_CONFIDENCE), None
+            elif not votes and stop != "deadline":
+                stop, error = _why_no_votes(samples)
+            elif stop == "backend_failed":
+                error = str(self._failure)
+        self.result = result = Result(
+            answer,
+            stop,
+            None if answer is None else self._answers.get(answer),
+            dict(sorted(votes.items(), key=lambda vote: -vote[1])),
+            confidence,
+            p_correct,
+            Usage.of(samples, self._loop.time() - self._started),
+            error,
+            tuple(self._trace),
+        )
+        log(logging.INFO, "question", stop_reason=stop, confidence=confidence, usage=result.usage)
+        if self._plan.on_result:
+            self._plan.on_result(result)
+        return result
+
+
+_PARROT_ADVICE = (
+    "The backend gave the same text every time, so the votes count as one. Raise the "
+    "temperature, and check that the server samples and doesn't cache."
+)
+
+
+def _describe(error: BaseException) -> str:
+    return str(error) if isinstance(error, SufficeError) else repr(error)
+
+
+def _why_no_votes(samples: list[Sample]) -> tuple[StopReason, str | None]:
+    failed = [sample for sample in samples if sample.outcome not in ("voted", "cancelled")]
+    if not failed:
+        return "budget", "The budget can't cover the worst case of one sample."
+    outcome = Counter(sample.outcome for sample in failed).most_common(1)[0][0]
+    assert outcome not in ("voted", "cancelled")
+    if outcome == "no_answer":
+        return outcome, "No reply held an answer of the kind asked for."
+    if outcome == "rejected":
+        return outcome, "The check rejected every answer."
+    return outcome, next(sample.text for sample in failed if sample.outcome == outcome)

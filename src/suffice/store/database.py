@@ -1,0 +1,148 @@
+"""The store's file: its format, its lock, and the one thread that touches it."""
+
+import asyncio
+import sqlite3
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from os import PathLike
+from typing import Any
+
+from suffice.errors import StoreError
+
+APPLICATION_ID = int.from_bytes(b"sffc")
+FORMAT_VERSION = 1
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE questions (key BLOB PRIMARY KEY, id TEXT, question TEXT, gold TEXT, kind TEXT);
+CREATE TABLE samples (
+    id INTEGER PRIMARY KEY, question BLOB NOT NULL, arm_key BLOB NOT NULL, arm TEXT NOT NULL,
+    starts INTEGER NOT NULL, outcome TEXT, answer TEXT
+);
+CREATE TABLE calls (
+    id INTEGER PRIMARY KEY, sample INTEGER NOT NULL, key BLOB NOT NULL, model TEXT NOT NULL,
+    text TEXT NOT NULL, finish TEXT NOT NULL, prompt_tokens INTEGER NOT NULL,
+    completion_tokens INTEGER NOT NULL, reasoning_tokens INTEGER NOT NULL,
+    cached_tokens INTEGER NOT NULL, cache_write_tokens INTEGER NOT NULL, usd REAL,
+    estimated INTEGER NOT NULL, seconds REAL NOT NULL
+);
+CREATE INDEX samples_by_question ON samples (question);
+CREATE INDEX calls_by_sample ON calls (sample);
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+
+Path = str | PathLike[str]
+_Statement = tuple[str, Sequence[Any]]
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, UnicodeError) as error:
+        advice = {
+            sqlite3.SQLITE_BUSY: "another run is using it. Wait for that, or name another store.",
+            sqlite3.SQLITE_NOTADB: "it is some other kind of file. Name a new one.",
+            sqlite3.SQLITE_CANTOPEN: "it can't be opened. Check that its folder exists.",
+        }.get(
+            getattr(error, "sqlite_errorcode", 0),
+            f"{error}. If the disk is full, make room; the same command then resumes.",
+        )
+        raise StoreError(f"The store {path} can't be used: {advice}") from error
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    """Open or create a store, and hold it against all others until it is closed."""
+    with explained(path):
+        connection = sqlite3.connect(path, timeout=0.2)
+        try:
+            connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+            ((owner, version, tables),) = connection.execute(
+                "SELECT *, (SELECT count(*) FROM sqlite_master) "
+                "FROM pragma_application_id, pragma_user_version"
+            )
+            if tables and owner != APPLICATION_ID:
+                raise StoreError(f"{path} is another program's database. Name a new file.")
+            if tables and version != FORMAT_VERSION:
+                raise StoreError(f"{path} has format {version}. Upgrade suffice to read it.")
+            connection.execute("PRAGMA journal_mode = WAL")
+            connection.execute("PRAGMA synchronous = FULL")
+            connection.executescript("BEGIN EXCLUSIVE; COMMIT;" if tables else _SCHEMA)
+        except BaseException:
+            connection.close()
+            raise
+    return connection
+
+
+class Database:
+    """Writes made while one commit is under way share the next, so syncing costs little."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._thread = ThreadPoolExecutor(1, "suffice-store")
+        self._loop = asyncio.get_running_loop()
+        self._connection = self._thread.submit(connect, path)
+        self._queued: list[_Statement] = []
+        self._waiting: list[asyncio.Future[None]] = []
+        self._committing = False
+        self._failure: BaseException | None = None
+
+    async def read(self, sql: str, *values: object) -> list[Any]:
+        def fetch() -> list[Any]:
+            with explained(self._path):
+                return self._connection.result().execute(sql, values).fetchall()
+
+        return await self._loop.run_in_executor(self._thread, fetch)
+
+    def write(self, sql: str, *values: object) -> None:
+        self._queued.append((sql, values))
+        if not self._committing:
+            self._committing = True
+            self._loop.call_soon(self._commit_queued)
+
+    async def durable(self) -> None:
+        """Return once the write just made is on disk."""
+        self._waiting.append(waiter := self._loop.create_future())
+        await waiter
+        self._raise_failure()
+
+    async def close(self) -> None:
+        last = self._thread.submit(self._finish, self._queued)
+        self._queued = []
+        self._thread.shutdown(wait=False)
+        # The thread finishes even if this wait is cancelled, and Python joins it at exit.
+        await asyncio.shield(asyncio.wrap_future(last))
+        self._raise_failure()
+
+    def _commit_queued(self, _previous: object = None) -> None:
+        statements, waiting, self._queued, self._waiting = self._queued, self._waiting, [], []
+        self._committing = bool(statements)
+
+        def release(_: object = None) -> None:
+            for waiter in waiting:
+                if not waiter.done():
+                    waiter.set_result(None)
+
+        if statements:
+            commit = self._loop.run_in_executor(self._thread, self._commit, statements)
+            commit.add_done_callback(release)
+            commit.add_done_callback(self._commit_queued)
+
+    def _commit(self, statements: list[_Statement]) -> None:
+        try:
+            with explained(self._path), self._connection.result() as connection:
+                for statement in statements:
+                    connection.execute(*statement)
+        except StoreError as failure:
+            self._failure = failure
+
+    def _finish(self, statements: list[_Statement]) -> None:
+        if self._connection.exception() is None:
+            with closing(self._connection.result()):
+                self._commit(statements)
+
+    def _raise_failure(self) -> None:
+        if self._failure:
+            raise StoreError(str(self._failure))

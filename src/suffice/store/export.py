@@ -1,0 +1,46 @@
+"""A store's finished samples as a recording."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import groupby
+from operator import itemgetter
+
+import orjson
+
+from suffice.errors import StoreError
+from suffice.grading import spelt_as_in
+from suffice.recording import RecordedArm, RecordedQuestion
+from suffice.store.database import Path, connect, explained
+
+_SAMPLES = """
+SELECT questions.rowid, questions.id, questions.question, gold, kind, arm, arm_key, answer,
+       sum(prompt_tokens), sum(completion_tokens)
+FROM questions JOIN samples ON samples.question = questions.key JOIN calls ON sample = samples.id
+WHERE outcome IS NOT NULL AND finish NOT IN ('error', 'cancelled')
+GROUP BY questions.rowid, samples.id ORDER BY questions.rowid, samples.id
+"""
+
+
+def export_recording(path: Path) -> Iterator[RecordedQuestion]:
+    """Where an arm's settings changed under one name, only its newest samples are given."""
+    if not os.path.isfile(path):
+        raise StoreError(f"There is no store at {path}.")
+    with closing(connect(path)) as connection, explained(path):
+        newest = dict(connection.execute("SELECT arm, arm_key FROM samples ORDER BY id"))
+        rows = (row for row in connection.execute(_SAMPLES) if newest[row[5]] == row[6])
+        for (number, id_, question, gold, kind), group in groupby(rows, itemgetter(0, 1, 2, 3, 4)):
+            by_arm: dict[str, list[tuple[str | None, int, int]]] = {}
+            for row in group:
+                by_arm.setdefault(row[5], []).append(row[7:])
+            arms = {name: RecordedArm.of(samples) for name, samples in by_arm.items()}
+            asked = orjson.loads(question)
+            text = asked if isinstance(asked, str) else question
+            answers = [answer for arm in arms.values() for answer in arm.answers]
+            yield RecordedQuestion(
+                number if id_ is None else orjson.loads(id_),
+                text,
+                spelt_as_in(answers, gold, kind or "auto", text),
+                kind or "auto",
+                arms,
+            )

@@ -1,0 +1,50 @@
+"""Strategies whose "answer" is advice to a controller: the model judging its own task."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from suffice.strategies.base import Chat, fill, numbered
+from suffice.strategies.tree import chosen_number
+
+
+@dataclass(frozen=True)
+class JudgeDifficulty:
+    """The first arm under `control.JudgedDifficulty`."""
+
+    name: ClassVar = "judge_difficulty"
+
+    prompt: str = (
+        "{question}\n\nDon't solve this. Would most of your attempts at it be right? "
+        'Reply "easy" if so, and "hard" if not.'
+    )
+
+    @staticmethod
+    def kind(reply: str) -> str | None:
+        found: list[str] = re.findall(r"\b(easy|hard)\b", reply.lower())
+        return found[-1] if found else None
+
+    async def __call__(self, chat: Chat, question: str) -> str:
+        return await chat(fill(self.prompt, question=question))
+
+
+@dataclass(frozen=True)
+class PickStrategy:
+    """The first arm under `control.ModelsChoice`. `options` describe the other arms, in order."""
+
+    name: ClassVar = "pick_strategy"
+
+    options: Sequence[str]
+    prompt: str = (
+        "{question}\n\nDon't solve this. Choose the method that suits it best.\n\n{options}\n\n"
+        'End with "Best choice:" and the number of the method.'
+    )
+
+    @staticmethod
+    def kind(reply: str) -> str | None:
+        return str(number) if (number := chosen_number(reply)) else None
+
+    async def __call__(self, chat: Chat, question: str) -> str:
+        options = numbered("Method", self.options)
+        return await chat(fill(self.prompt, question=question, options=options))

@@ -1,0 +1,101 @@
+"""What a strategy is, and the few tools that strategies share."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
+
+from suffice.backends import Message
+from suffice.errors import SufficeError
+from suffice.question import Prompt
+from suffice.result import NoVote
+from suffice.tasks import cancel_and_wait
+
+if TYPE_CHECKING:
+    from suffice.model import Model
+
+T = TypeVar("T")
+
+
+class Chat(Protocol):
+    """A model, behind the budget, the rate limits and the retries."""
+
+    @property
+    def instruction(self) -> str:
+        """A sentence that asks for the answer in a form that can be read."""
+
+    def answer(self, reply: str) -> str | None:
+        """The answer that a reply gives."""
+
+    async def __call__(self, prompt: Prompt | None = None, *, model: "Model | None" = None) -> str:
+        """A whole reply, or `NoReply`. With no prompt, the question goes as the user gave it."""
+
+
+Strategy = Callable[[Chat, str], Awaitable[str | None]]
+"""(chat, question) -> the reply that votes."""
+
+
+class Shape(NamedTuple):
+    """A strategy's worst case, as its `shape` attribute. A sample is reserved by it."""
+
+    calls: int = 1
+    quoted: int = 0
+    """How many earlier replies its prompts hold, summed over its calls."""
+    restated: int = 0
+    """How many times they hold the question, beyond once each."""
+
+
+class NoReply(SufficeError):
+    """A call gave nothing usable. If a strategy lets this through, its sample has no vote."""
+
+    def __init__(self, outcome: NoVote, detail: str = "") -> None:
+        super().__init__(detail or outcome)
+        self.outcome = outcome
+
+
+async def together(steps: Iterable[Awaitable[T]]) -> list[T | None]:
+    """Run steps at once. One that gets no reply gives None, unless they all do."""
+    tasks = [asyncio.ensure_future(step) for step in steps]
+    results: list[T | None] = []
+    failures = []
+    try:
+        for task in tasks:
+            try:
+                results.append(await task)
+            except NoReply as failure:
+                results.append(None)
+                failures.append(failure)
+    finally:
+        await cancel_and_wait(tasks)
+    if failures and len(failures) == len(results):
+        raise failures[0]
+    return results
+
+
+def by_answer(chat: Chat, replies: Iterable[str]) -> list[list[str]]:
+    """The replies that give an answer, in groups that agree, the largest first."""
+    groups: dict[str, list[str]] = {}
+    for reply in replies:
+        if (answer := chat.answer(reply)) is not None:
+            groups.setdefault(answer, []).append(reply)
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def fill(template: str, **values: object) -> str:
+    """Replace each known {name} in one pass. All other braces, and all values, stay text."""
+    return _PLACEHOLDER.sub(lambda found: str(values.get(found[1], found[0])), template).strip()
+
+
+def user(content: str) -> Message:
+    return {"role": "user", "content": content}
+
+
+def assistant(content: str) -> Message:
+    return {"role": "assistant", "content": content}
+
+
+def numbered(label: str, texts: Iterable[str]) -> str:
+    return "\n\n".join(f"{label} {number}:\n{text}" for number, text in enumerate(texts, 1))
+
+
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")

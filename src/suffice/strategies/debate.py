@@ -1,0 +1,86 @@
+"""Debate: agents answer, read each other's replies, and answer again."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+from suffice.backends import Message
+from suffice.budget import check_positive
+from suffice.errors import InputError
+from suffice.strategies.base import (
+    Chat,
+    NoReply,
+    Shape,
+    assistant,
+    by_answer,
+    fill,
+    numbered,
+    together,
+    user,
+)
+from suffice.strategies.simple import direct
+
+if TYPE_CHECKING:
+    from suffice.model import Model
+
+
+@dataclass(frozen=True)
+class Debate:
+    name: ClassVar = "debate"
+
+    agents: int = 3
+    rounds: int = 2
+    """The opening answers are the first round."""
+    early_stop: bool = True
+    """Stop once the agents agree."""
+    models: Sequence["Model"] = ()
+    """Dealt to the agents in turn. With none, all use the arm's model."""
+    prompt: str = direct.prompt
+    rebuttal_prompt: str = (
+        "Others answered the same question:\n\n{replies}\n\nCompare their reasoning with yours, "
+        "then solve the question again:\n\n{question}\n\n{instruction}"
+    )
+
+    def __post_init__(self) -> None:
+        check_positive("agents", self.agents)
+        check_positive("rounds", self.rounds)
+        if len(self.models) > self.agents:
+            raise InputError(f"{len(self.models)} models need as many agents, not {self.agents}.")
+
+    @property
+    def shape(self) -> Shape:
+        past_turns = self.agents * self.rounds * (self.rounds - 1) // 2
+        return Shape(self.agents * self.rounds, self.agents * past_turns, restated=past_turns)
+
+    async def __call__(self, chat: Chat, question: str) -> str:
+        histories: list[list[Message]] = [[] for _ in range(self.agents)]
+
+        async def speak(agent: int, heard: dict[int, str]) -> tuple[int, str]:
+            prompt = fill(
+                self.rebuttal_prompt if heard else self.prompt,
+                question=question,
+                instruction=chat.instruction,
+                replies=numbered("Reply", (text for who, text in heard.items() if who != agent)),
+            )
+            history = histories[agent]
+            history.append(user(prompt))
+            model = self.models[agent % len(self.models)] if self.models else None
+            reply = await chat(history, model=model)
+            history.append(assistant(reply))
+            return agent, reply
+
+        async def hold_round(agents: Sequence[int], heard: dict[int, str]) -> dict[int, str]:
+            """An agent that fails leaves the debate."""
+            return dict(filter(None, await together(speak(agent, heard) for agent in agents)))
+
+        replies = await hold_round(range(self.agents), {})
+        camps = by_answer(chat, replies.values())
+        with suppress(NoReply):  # If a whole round fails, the one before it stands.
+            for _ in range(self.rounds - 1):
+                agreed = camps and len(camps[0]) == len(replies)
+                if len(replies) == 1 or (agreed and self.early_stop):
+                    break
+                replies = await hold_round(list(replies), replies)
+                camps = by_answer(chat, replies.values()) or camps
+        return camps[0][0] if camps else next(iter(replies.values()))

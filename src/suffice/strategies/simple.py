@@ -1,0 +1,59 @@
+"""Strategies that ask straight through, with no branches or rounds."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from suffice.strategies.base import Chat, Shape, fill
+
+
+@dataclass(frozen=True)
+class Ask:
+    """One call, with this prompt."""
+
+    prompt: str
+    name: str = "ask"
+
+    async def __call__(self, chat: Chat, question: str) -> str:
+        return await chat(fill(self.prompt, question=question, instruction=chat.instruction))
+
+
+direct = Ask("{question}\n\n{instruction}", "direct")
+
+cot = Ask("{question}\n\nWork through this step by step. {instruction}", "cot")
+
+least_to_most = Ask(
+    "{question}\n\nFirst list the smaller questions that lead to this one, simplest first. "
+    "Then answer each in turn, using the earlier results. {instruction}",
+    "least_to_most",
+)
+
+analogical = Ask(
+    "{question}\n\nFirst make up one similar problem and solve it. Then restate the problem "
+    "above, and solve it in the same way. {instruction}",
+    "analogical",
+)
+
+
+@dataclass(frozen=True)
+class StepBack:
+    """Ask for the principles behind the question, then solve it with them in a new chat."""
+
+    name: ClassVar = "step_back"
+    shape: ClassVar = Shape(calls=2, quoted=1)
+
+    principles_prompt: str = (
+        "You are an expert in the subject of this question:\n\n{question}\n\n"
+        "Don't solve it yet. Briefly list the principles and facts that it depends on."
+    )
+    prompt: str = (
+        "{question}\n\nThese principles may help:\n{principles}\n\n"
+        "Use them to work through the question step by step. {instruction}"
+    )
+
+    async def __call__(self, chat: Chat, question: str) -> str:
+        principles = await chat(fill(self.principles_prompt, question=question))
+        return await chat(
+            fill(
+                self.prompt, question=question, principles=principles, instruction=chat.instruction
+            )
+        )

@@ -1,0 +1,50 @@
+"""A scripted model, for tests that need no server."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Iterable
+from itertools import cycle
+from typing import Any
+
+from suffice.backends import Choice, Reply, Request, Tokens
+from suffice.model import Model
+
+Line = str | Choice | Reply | Exception
+Script = str | Iterable[Line] | Callable[[Request], Line | Awaitable[Line]]
+
+
+class FakeModel(Model):
+    """Plays its script in order and then again, or asks a function. An exception is raised.
+
+    A token is a word. Each reply takes `delay` seconds. Other settings are `Model`'s.
+    """
+
+    def __init__(self, script: Script, *, delay: float = 0, **settings: Any) -> None:
+        self.requests: list[Request] = []
+        super().__init__(_Player(script, delay, self.requests), **{"name": "fake", **settings})
+
+
+class _Player:
+    def __init__(self, script: Script, delay: float, requests: list[Request]) -> None:
+        lines = cycle([script] if isinstance(script, str) else () if callable(script) else script)
+        self._next = script if callable(script) else lambda _: next(lines)
+        self._delay = delay
+        self._requests = requests
+
+    async def complete(self, request: Request) -> Reply:
+        self._requests.append(request)
+        line = self._next(request)
+        await asyncio.sleep(self._delay)
+        if inspect.isawaitable(line):
+            line = await line
+        if isinstance(line, Exception):
+            raise line
+        if isinstance(line, Reply):
+            return line
+        choice = Choice(line) if isinstance(line, str) else line
+        words = choice.text.split()
+        if request.max_tokens and len(words) > request.max_tokens:
+            words = words[: request.max_tokens]
+            choice = Choice(" ".join(words), "length")
+        prompt = sum(len(str(message.get("content")).split()) for message in request.messages)
+        return Reply([choice], Tokens(prompt, len(words)))
