@@ -74,6 +74,7 @@ class Server:
         """Each request's JSON body."""
         self.headers = []
         self.paths = []
+        self.peers = []
         self.prompt_tokens = self.completion_tokens = 0
         """Billed so far, whether or not the client stayed for the reply."""
         self.active = self.most_active = 0
@@ -130,6 +131,7 @@ class Server:
         self.requests.append(body)
         self.headers.append(request.headers)
         self.paths.append(request.path_qs)
+        self.peers.append(request.get_extra_info("peername"))
         self.active += 1
         self.most_active = max(self.most_active, self.active)
         try:

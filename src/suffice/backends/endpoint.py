@@ -6,9 +6,11 @@ from collections.abc import Hashable
 
 from yarl import URL
 
-from suffice.errors import BadKey, InputError
+from suffice.errors import BackendUnavailable, BadKey, InputError
 
 _QUOTE_CHARS = 500
+# Servers also echo parts of keys, and tokens that only a user's own client has seen.
+_KEY_SHAPED = re.compile(r"\b(?:sk-|eyJ|AIza)[\w*.-]{6,}|(?<=Bearer )[\w.~+/=-]{16,}")
 
 
 def checked_url(text: str, source: str = "base_url") -> URL:
@@ -49,6 +51,20 @@ class Endpoint:
         self.account: Hashable = (self.url, hashlib.sha256((key or "").encode()).hexdigest())
         self._key = key
 
+    def unreachable(self, cause: BaseException) -> BackendUnavailable:
+        return BackendUnavailable(
+            f"Can't connect to {self.url} ({self.quote(cause) or type(cause).__name__}). "
+            "Check that the server is running and that base_url is right."
+        )
+
+    def dropped(self, cause: BaseException) -> BackendUnavailable:
+        """For a response that never came, broke off or made no sense."""
+        return BackendUnavailable(
+            f"{self.url} gave no whole reply ({self.quote(cause) or type(cause).__name__}). "
+            "If this lasts, check the server's log, and that base_url is its API.",
+            maybe_billed=True,
+        )
+
     def quote(self, said: object) -> str:
         """A server's or library's words as one short, printable line without the key."""
         text = str(said)[: 64 * _QUOTE_CHARS]
@@ -56,7 +72,7 @@ class Endpoint:
             # A placeholder such as "x" must not be cut out of every word.
             edge = r"\b" if len(self._key) < 8 and self._key.isalnum() else ""
             text = re.sub(edge + re.escape(self._key) + edge, "[key]", text)
-        text = re.sub(r"\bsk-[\w*.-]{6,}", "[key]", text)  # Servers also echo parts of keys.
+        text = _KEY_SHAPED.sub("[key]", text)
         text = re.sub(r"(?<=://)[^/@\s]+@", "", text)  # A proxy's password.
         line = " ".join(text.split())[:_QUOTE_CHARS]
         return "".join(filter(str.isprintable, line))

@@ -1,30 +1,19 @@
 """Any OpenAI-compatible server, and OpenAI itself, over aiohttp."""
 
-import asyncio
 import os
-from contextlib import suppress
-from urllib.request import getproxies, proxy_bypass
 
-import aiohttp
 from yarl import URL
 
 from suffice.backends import Reply, Request
+from suffice.backends.chat.exchange import linger
 from suffice.backends.chat.protocol import ChatProtocol, is_azure, is_openai
 from suffice.backends.endpoint import Endpoint, checked_token, checked_url
-from suffice.backends.per_loop import PerLoop
-from suffice.errors import BackendError, BadKey, InputError
+from suffice.backends.sessions import NETWORK_ERRORS, Sessions
+from suffice.errors import BadKey, InputError
 
 _OPENAI_URL = "https://api.openai.com/v1"
 _PATH = "/chat/completions"
 _ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
-_CONNECT_SECONDS = 15
-_LINGER_SECONDS = 0.05
-_NEVER_SENT = (
-    aiohttp.ClientConnectorError,
-    aiohttp.ConnectionTimeoutError,
-    aiohttp.ClientHttpProxyError,
-    aiohttp.InvalidURL,
-)
 
 
 class HTTPBackend:
@@ -38,19 +27,19 @@ class HTTPBackend:
     ) -> None:
         url = _default_url() if base_url is None else _root(base_url, "base_url")
         key = checked_token(api_key, "api_key")
-        self._headers = {"Content-Type": "application/json"}
+        headers = {"Content-Type": "application/json"}
         advice = "Check api_key, and that it may use this model."
         if _environment_is_for(url):
             for header, variable in _ACCOUNT_HEADERS.items():
                 if value := checked_token(os.environ.get(variable), variable):
-                    self._headers[header] = value
+                    headers[header] = value
             if api_key is None:
                 key = checked_token(os.environ.get("OPENAI_API_KEY"), "OPENAI_API_KEY")
                 advice = "Set OPENAI_API_KEY, or pass api_key, to a key that may use this model."
         elif key is None:
             advice = "Pass api_key: OPENAI_API_KEY is sent only to OpenAI and OPENAI_BASE_URL."
         if key:
-            self._headers["Authorization"] = f"Bearer {key}"
+            headers["Authorization"] = f"Bearer {key}"
 
         self._endpoint = Endpoint(name, url, key, advice)
         self.base_url = self._endpoint.url
@@ -59,8 +48,7 @@ class HTTPBackend:
         self._lacks_key = self.counts_cap and not key
         self._protocol = ChatProtocol(self._endpoint, official=self.counts_cap, stream=stream)
         self._url = url.with_path(url.path.rstrip("/") + _PATH, keep_query=True)
-        self._proxy = _proxy_for(url)
-        self._sessions = PerLoop(self._new_session, aiohttp.ClientSession.close)
+        self._sessions = Sessions(self._endpoint, headers)
 
     def __repr__(self) -> str:
         return f"HTTPBackend({self._endpoint.model!r}, base_url={self.base_url!r})"
@@ -87,37 +75,12 @@ class HTTPBackend:
                 while not body.at_eof() and exchange.feed(await body.readany()):
                     pass
                 if not body.is_eof():
-                    await _linger(body)
-        except aiohttp.ClientSSLError as cause:
-            error = BackendError(
-                f"No secure connection to {self.base_url} ({self._endpoint.quote(cause)}). Check "
-                "that it speaks https; for a private authority, set SSL_CERT_FILE."
-            )
-        except _NEVER_SENT as cause:
-            error = exchange.unreachable(cause)
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as cause:
-            error = exchange.dropped(cause)
+                    await linger(body.readany())
+        except NETWORK_ERRORS as cause:
+            error = self._sessions.error(cause)
         finally:
             await self._sessions.release()
-        if error:
-            raise error  # Outside the handlers: aiohttp's errors hold the request's headers.
-        return exchange.reply()
-
-    def _new_session(self) -> aiohttp.ClientSession:
-        return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            headers=self._headers,
-            proxy=self._proxy,
-        )
-
-
-async def _linger(body: aiohttp.StreamReader) -> None:
-    """Let the response end just after [DONE], so that its connection can be used again."""
-    with suppress(TimeoutError, aiohttp.ClientError):
-        async with asyncio.timeout(_LINGER_SECONDS):
-            await body.readany()
+        return exchange.reply(error)
 
 
 def _root(text: str, source: str) -> URL:
@@ -134,19 +97,3 @@ def _environment_is_for(url: URL) -> bool:
         return is_openai(url) or url == _default_url()
     except InputError:  # A bad OPENAI_BASE_URL is no concern of a model that has its own URL.
         return False
-
-
-def _proxy_for(url: URL) -> URL | None:
-    """Looked up once: aiohttp's own `trust_env` does it in a thread for every request."""
-    proxies = getproxies()
-    address = proxies.get(url.scheme) or proxies.get("all")
-    if not address or proxy_bypass(f"{url.host}:{url.port}"):
-        return None
-    with suppress(ValueError):
-        proxy = URL(address if "://" in address else f"http://{address}")
-        if proxy.scheme in ("http", "https") and proxy.host:
-            return proxy
-    raise InputError(
-        f"The proxy in the environment is not an http:// or https:// URL. Set "
-        f"{url.scheme.upper()}_PROXY to one, or add {url.host} to NO_PROXY."
-    )

@@ -5,9 +5,6 @@ from suffice.backends import Choice, Reply, Request
 MAX_CHOICE_BYTES = 4_000_000
 """About a million tokens."""
 
-STREAM_OVERHEAD = 32
-"""How many times larger a stream may be on the wire, where each token has its own envelope."""
-
 
 class TooLarge(Exception):
     """Stop reading."""

@@ -1,22 +1,32 @@
 """One call: the bytes to send, then the response's bytes in, and a reply or an error out."""
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Awaitable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from suffice.backends import Choice, Reply, Request, Tokens
+from suffice.backends import Choice, Reply, Request
 from suffice.backends.chat.failures import Failure
 from suffice.backends.chat.headers import read_limits
 from suffice.backends.chat.reply import Garbled, Reported, read_reply
 from suffice.backends.chat.stream import Stream
 from suffice.backends.size import MAX_CHOICE_BYTES, TooLarge, oversized_reply
-from suffice.errors import BackendError, BackendUnavailable
+from suffice.errors import BackendError
 
 if TYPE_CHECKING:
     from suffice.backends.chat.protocol import ChatProtocol
 
 _MAX_ERROR_BYTES = 64_000
+_LINGER_SECONDS = 0.05
+
+
+async def linger(read: Awaitable[object]) -> None:
+    """Let a response end just after [DONE], so that its connection can be used again."""
+    with suppress(Exception):
+        async with asyncio.timeout(_LINGER_SECONDS):
+            await read
 
 
 class Exchange:
@@ -58,12 +68,15 @@ class Exchange:
             self._fault = TooLarge()
         return self._fault is None
 
-    def reply(self) -> Reply:
+    def reply(self, broken: BackendError | None = None) -> Reply:
+        """`broken` is the transport's failure, if it had one. An error status outranks it."""
         if self._status >= 300:
             failure = self._failure()
             if failure.filtered:  # One prompt's fate must not end a batch.
-                return Reply([Choice("", "refused")] * self._request.n, Tokens(0, 0))
+                return Reply([Choice("", "refused")] * self._request.n)
             raise self._classify(failure)
+        if broken:
+            raise broken
         try:
             reply = read_reply(self._document(), self._request.n)
         except TooLarge:
@@ -71,29 +84,11 @@ class Exchange:
         except Reported as reported:
             error = self._classify(Failure(self._status, self._headers, reported.body))
         except Garbled as garbled:
-            error = self.dropped(garbled)
+            error = self._protocol.endpoint.dropped(garbled)
         else:
             reply.limits = read_limits(self._headers, per_minute=self._protocol.official)
             return reply
         raise error  # Outside the handlers, so that no raw body travels with it as context.
-
-    def unreachable(self, cause: BaseException) -> BackendError:
-        endpoint = self._protocol.endpoint
-        return BackendUnavailable(
-            f"Can't connect to {endpoint.url} ({endpoint.quote(cause) or type(cause).__name__}). "
-            "Check that the server is running and that base_url is right."
-        )
-
-    def dropped(self, cause: BaseException) -> BackendError:
-        """The error for a response that broke off, never came or made no sense."""
-        if self._status >= 300:
-            return self._classify(self._failure())
-        endpoint = self._protocol.endpoint
-        return BackendUnavailable(
-            f"{endpoint.url} gave no whole reply ({endpoint.quote(cause) or type(cause).__name__})"
-            ". If this lasts, check the server's log, and that base_url is its API.",
-            maybe_billed=True,
-        )
 
     def _document(self) -> object:
         if self._fault is not None:

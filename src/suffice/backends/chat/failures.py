@@ -31,13 +31,15 @@ _NO_MODEL = re.compile(
     r"|server is pinned to|\bmodel \S+ (?:does not exist|(?:is |was )?not found)"
 )
 _FILTERED = re.compile(r"content_filter|content_policy_violation|invalid_prompt|was flagged")
-_UNSUPPORTED = re.compile(
-    r"unsupported|not supported|unrecogni[sz]ed|unknown|unexpected|not permitted|instead"
+_UNSUPPORTED = (
+    r"(?:unsupported|unrecogni[sz]ed|unknown|unexpected)[a-z ]{{0,40}}\W+{0}\b"
+    r"|\b{0}\W+(?:is )?(?:not supported|unsupported|deprecated|msg\W+extra )"
 )
 _CHOICES = re.compile(
     r"(?<![\w\\/-])n(?![\w/-])|n_cmpl|candidate_?count|multiple (?:candidates|choices|completions)"
-    r"|one completion choice"
+    r"|one (?:completion choice|candidate)"
 )
+_OVER_TPM = re.compile(r"request too large.{0,300}?limit (\d{1,12})")
 _TRY_AGAIN = re.compile(r"(?:try again in|retry after) (\d[\d.hms]{0,20}?)(?:\.?$|\.? )")
 # An error under a 200 may have no status of its own.
 _STATUS_OF = {"rate_limit": 429, "slow_down": 429, "invalid_request": 400, "context_length": 400}
@@ -54,7 +56,9 @@ class Failure:
         metadata = metadata if isinstance(metadata, dict) else {}
         if isinstance(raw := metadata.get("raw"), str):  # OpenRouter passes on its provider's.
             self.message += " " + raw[:_MAX_MESSAGE_CHARS]
+        self._details = _objects(fields.get("details"))  # Google's.
         labels = [*map(fields.get, ("code", "type", "param")), metadata.get("limit_source")]
+        labels += [detail.get("reason") for detail in self._details]
         words = [label[:100] for label in labels if isinstance(label, str)]
         self._text = " ".join([*words, self.message]).lower()
         self._headers = headers
@@ -66,10 +70,18 @@ class Failure:
         """Whether moderation turned the prompt down."""
         return self._status in (400, 403) and bool(_FILTERED.search(self._text))
 
+    @property
+    def exceeded_tpm(self) -> int | None:
+        """The limit on tokens a minute, if this one request is over it and no wait can help."""
+        found = _OVER_TPM.search(self._text) if self._status in (413, 429) else None
+        return int(found[1]) if found else None
+
     def refuses(self, name: str) -> bool:
         """Whether the server takes no field of this name."""
-        invalid = self._status in (400, 422)
-        return invalid and name in self._text and bool(_UNSUPPORTED.search(self._text))
+        return self._status in (400, 422) and bool(re.search(_UNSUPPORTED.format(name), self._text))
+
+    def names(self, name: str) -> bool:
+        return bool(re.search(rf"\b{re.escape(name)}\b", self._text))
 
     def error(self, endpoint: Endpoint, request: Request) -> BackendError:
         quote = f"{endpoint.url} said ({self._status}): {endpoint.quote(self.message)}"
@@ -85,7 +97,7 @@ class Failure:
                 f"{endpoint.url} redirects to {target}. Redirects are not followed, so that the "
                 "key goes nowhere else: set base_url to the final address."
             )
-        if named := [name for name in request.params if self._names(name)]:
+        if named := [name for name in request.params if self.names(name)]:
             return BackendError(
                 f"{endpoint.model} refused the parameter {', '.join(named)}. "
                 f"Change it or leave it out. {quote}"
@@ -99,6 +111,10 @@ class Failure:
             return QuotaExhausted(
                 f"The account is out of credit or quota. Add some, or raise its limit. {quote}"
             )
+        if status == 429 and self._over_daily_quota():
+            return QuotaExhausted(
+                f"The day's quota is used up. Wait for the next day, or raise the quota. {quote}"
+            )
         if status < 500 and status != 429 and _NO_MODEL.search(text):
             return UnknownModel(f"There is no model {endpoint.model!r}. Check its name. {quote}")
         if status in (401, 403) or (status == 400 and _BAD_KEY.search(text)):
@@ -106,20 +122,21 @@ class Failure:
         if status in (404, 405):
             return UnknownModel(
                 f"{endpoint.model!r} was not found. Check its name, and that base_url is the "
-                f"API's root, which usually ends in /v1. {quote}"
+                f"API's root (for OpenAI's protocol, it usually ends in /v1). {quote}"
             )
-        if status not in (400, 413, 422) and not (status == 429 and "request too large" in text):
+        if status == 413 or self.exceeded_tpm:
+            return PromptTooLong(f"The request is too large. Shorten the prompt. {quote}")
+        if status not in (400, 422):
             return None
         if request.n > 1 and _CHOICES.search(text):
             return ChoicesRefused(f"{request.n} choices in one request are too many. {quote}")
-        if overflow := read_overflow(text, request.max_tokens, quote):
-            return overflow
-        if status == 413:
-            return PromptTooLong(f"The request is too large. Shorten the prompt. {quote}")
-        return None
+        return read_overflow(text, request.max_tokens, quote)
 
     def _passing(self, quote: str) -> BackendUnavailable:
         wait = read_retry_after(self._headers)
+        for detail in self._details:
+            if wait is None and isinstance(delay := detail.get("retryDelay"), str):
+                wait = seconds(delay)
         if self._status not in (402, 429):
             return BackendUnavailable(
                 f"The server failed; try again later. {quote}",
@@ -135,8 +152,14 @@ class Failure:
             maybe_billed=self._under_200,
         )
 
-    def _names(self, name: str) -> bool:
-        return bool(re.search(rf"\b{re.escape(name)}\b", self._text))
+    def _over_daily_quota(self) -> bool:
+        """Google words a minute's limit and a day's alike. Only the quota's id tells."""
+        ids = [
+            violation.get("quotaId")
+            for detail in self._details
+            for violation in _objects(detail.get("violations"))
+        ]
+        return any(isinstance(quota, str) and "PerDay" in quota for quota in ids)
 
     def _inner_status(self, code: object) -> int:
         if isinstance(code, int | str) and re.fullmatch(r"[45]\d\d", str(code)):
@@ -153,6 +176,10 @@ def _error_fields(body: object) -> dict[str, Any]:
     if isinstance(error, dict):
         return error
     return {**body, "message": error} if isinstance(error, str) else body
+
+
+def _objects(value: object) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def _outline(value: object) -> str:

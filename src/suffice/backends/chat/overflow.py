@@ -6,7 +6,9 @@ from suffice.errors import CapTooLarge, PromptTooLong
 
 _N = r"(\d{1,12})"
 _CAP = r"max_?(?:completion_?|output_?|new_)?tokens"
-_CONTEXT = re.compile(rf"context (?:length|size|window)(?: is| of)?(?: only)? \(?{_N}")
+_CONTEXT = re.compile(
+    rf"context (?:length|size|window)(?: is| of)?(?: only)? \(?{_N}|max_model_len=[a-z_=]*{_N}"
+)
 _PROMPT = re.compile(
     rf"(?:has|contains) {_N} input tokens|resulted in {_N} tokens|request \({_N} tokens"
     rf"|{_N} (?:in the messages|of text input|tokens from the input)"
@@ -24,34 +26,28 @@ _CAP_LIMIT = re.compile(
     rf"|to {_N} \(inclusive\)"
 )
 _CAP_BOUND = re.compile(rf"to {_N} \(exclusive\)")
-_OVER_TPM = re.compile(rf"request too large.{{0,300}}?limit {_N}, requested {_N}")
 
 
 def read_overflow(text: str, cap: int | None, quote: str) -> CapTooLarge | PromptTooLong | None:
     """`text` is the error in lower case, and `quote` is how to show it."""
-    too_long = PromptTooLong(
-        f"The prompt is too long. Shorten it, or use a model with a larger context. {quote}"
-    )
-
-    def lower_cap(limit: int | None) -> CapTooLarge | PromptTooLong:
-        if cap is None or (limit is not None and limit < 1):
-            return too_long
-        known = limit if limit is not None and limit < cap else None
-        to = f" to {known}" if known else ""
-        return CapTooLarge(f"The output cap is too large. Lower max_tokens{to}. {quote}", known)
-
-    if over := _OVER_TPM.search(text):  # More than a whole minute's tokens: waiting won't help.
-        return lower_cap((cap or 0) - (int(over[2]) - int(over[1])))
     context, prompt = _number(_CONTEXT, text), _number(_PROMPT, text)
     if context and prompt:
-        return lower_cap(context - prompt)
-    if cap is not None and re.search(_CAP, text) and _OVER_CAP.search(text):
-        bound = _number(_CAP_BOUND, text)
-        return lower_cap(bound - 1 if bound else _number(_CAP_LIMIT, text))
-    if _OVER_CONTEXT.search(text):
+        cap_at_fault = prompt < context
+    elif re.search(_CAP, text) and _OVER_CAP.search(text):
+        cap_at_fault = True
+    elif _OVER_CONTEXT.search(text):
         # Newer vLLMs stop counting once prompt and cap overflow, so either may be at fault.
-        return lower_cap(None) if _OUTPUT.search(text) else too_long
-    return None
+        cap_at_fault = bool(_OUTPUT.search(text))
+    else:
+        return None
+    if cap is None or not cap_at_fault:
+        return PromptTooLong(
+            f"The prompt is too long. Shorten it, or use a model with a larger context. {quote}"
+        )
+    # The limit is kept for later calls, so it must hold for any prompt, not just for this one.
+    bound = _number(_CAP_BOUND, text)
+    limit = context or (bound - 1 if bound else _number(_CAP_LIMIT, text))
+    return CapTooLarge(f"The output cap is too large. Lower max_tokens. {quote}", limit or None)
 
 
 def _number(pattern: re.Pattern[str], text: str) -> int | None:

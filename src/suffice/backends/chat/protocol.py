@@ -1,5 +1,6 @@
 """Request bodies for one server, and what has been learnt about it."""
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -39,13 +40,14 @@ class ChatProtocol:
         self._first_cap_name, self._second_cap_name = reversed(names) if official else names
         self._cap_name = self._first_cap_name
         self._asks_usage = stream
+        self._most_output = sys.maxsize
 
     def start(self, request: Request) -> Exchange:
         body: dict[str, Any] = {"model": self.endpoint.model, "messages": request.messages}
         if request.params:
             body.update(_checked(request.params))
         if request.max_tokens is not None:
-            body[self._cap_name] = request.max_tokens
+            body[self._cap_name] = min(request.max_tokens, max(self._most_output // request.n, 1))
         if request.n > 1:
             body["n"] = request.n
         if self.stream:
@@ -61,15 +63,19 @@ class ChatProtocol:
         return Exchange(self, request, body, content)
 
     def error(self, failure: Failure, request: Request, sent: Mapping[str, Any]) -> BackendError:
-        """Classify a failure. If it was over a field of our own, do without that from now on."""
-        if self._first_cap_name in sent and failure.refuses(self._first_cap_name):
+        """Classify a failure. If it was over a field of our own, mend that from now on."""
+        # A server that didn't ask for the newer name might ignore it, and write without a cap.
+        knows_other = self.official or failure.names(self._second_cap_name)
+        if self._first_cap_name in sent and failure.refuses(self._first_cap_name) and knows_other:
             self._cap_name = self._second_cap_name
         elif "stream_options" in sent and failure.refuses("stream_options"):
             self._asks_usage = False
+        elif (tpm := failure.exceeded_tpm) and sent.get(self._cap_name, 0) > tpm // 2 // request.n:
+            self._most_output = tpm // 2  # The other half is for the prompt.
         else:
             return failure.error(self.endpoint, request)
         return BackendUnavailable(
-            f"{self.endpoint.url} refused a field that the next request will do without: "
+            f"{self.endpoint.url} refused a field that the next request will mend: "
             f"{self.endpoint.quote(failure.message)}",
             retry_after=0,
         )

@@ -99,7 +99,7 @@ def _read_choice(raw: object) -> Choice | None:
     return Choice(text)
 
 
-def _count(holder: object, name: str) -> int | None:
+def read_count(holder: object, name: str) -> int | None:
     value = holder.get(name) if isinstance(holder, dict) else None
     if type(value) is float and value.is_integer():
         value = int(value)
@@ -107,15 +107,15 @@ def _count(holder: object, name: str) -> int | None:
 
 
 def _read_tokens(usage: dict[str, Any]) -> Tokens | None:
-    prompt, completion = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
+    prompt, completion = read_count(usage, "prompt_tokens"), read_count(usage, "completion_tokens")
     if prompt is None or completion is None or prompt == completion == 0:
         return None
-    reasoning = _count(usage.get("completion_tokens_details"), "reasoning_tokens") or 0
+    reasoning = read_count(usage.get("completion_tokens_details"), "reasoning_tokens") or 0
     # Some servers leave reasoning out of the completion, but not out of the total.
-    completion = max(completion, reasoning, (_count(usage, "total_tokens") or 0) - prompt)
+    completion = max(completion, reasoning, (read_count(usage, "total_tokens") or 0) - prompt)
     details = usage.get("prompt_tokens_details")
-    cached = min(_count(details, "cached_tokens") or 0, prompt)
-    written = min(_count(details, "cache_write_tokens") or 0, prompt - cached)
+    cached = min(read_count(details, "cached_tokens") or 0, prompt)
+    written = min(read_count(details, "cache_write_tokens") or 0, prompt - cached)
     return Tokens(prompt, completion, reasoning, cached, written)
 
 

@@ -6,8 +6,11 @@ from typing import Any
 
 import orjson
 
-from suffice.backends.chat.reply import Garbled, Reported, check_document, read_text
-from suffice.backends.size import STREAM_OVERHEAD, TooLarge
+from suffice.backends.chat.reply import Garbled, check_document, read_text
+from suffice.backends.size import TooLarge
+
+_OVERHEAD = 32
+"""How many times larger a stream may be on the wire, where each token has its own envelope."""
 
 _TOOL_CALL_BYTES = 1000
 """What an empty tool call counts towards the limit, for the memory that it takes."""
@@ -20,6 +23,7 @@ class Stream:
         self._received = 0
         self._kept = 0
         self._unended = bytearray()
+        self._data = bytearray()
         self._choices: defaultdict[int, _Choice] = defaultdict(_Choice)
         self._totals: dict[str, Any] = {}
         self._done = False
@@ -29,19 +33,19 @@ class Stream:
         self._received += len(data)
         ended, newline, rest = data.rpartition(b"\n")
         if newline:
-            lines = (bytes(self._unended) + ended).splitlines()
+            lines = (bytes(self._unended) + ended + newline).splitlines()
             self._unended.clear()
             for line in lines:
-                if line and not self._done:
+                if not self._done:
                     self._read_line(line)
         self._unended += rest
-        held = max(self._kept, len(self._unended))
-        if held > self._limit or self._received > self._limit * STREAM_OVERHEAD:
+        held = max(self._kept, len(self._unended) + len(self._data))
+        if held > self._limit or self._received > self._limit * _OVERHEAD:
             raise TooLarge
         return not self._done
 
     def end(self) -> dict[str, Any]:
-        self.feed(b"\n")
+        self.feed(b"\n\n")
         # Ollama ends a failed stream quietly, and transformers serve sends no [DONE]. So only
         # the finish reason shows that a reply is whole.
         if not self._choices or not all(choice.finish for choice in self._choices.values()):
@@ -50,9 +54,15 @@ class Stream:
         return {**self._totals, "choices": choices}
 
     def _read_line(self, line: bytes) -> None:
-        field, _, data = line.partition(b":")
-        if field not in (b"data", b"error") or not (data := data.strip()):
-            return
+        if line.startswith(b"data:"):
+            self._data += line[5:]
+        elif line.startswith(b"error:"):  # Older llama.cpp.
+            self._data += b'{"error":%s}' % line[6:]
+        elif not line and (data := self._data.strip()):
+            self._data.clear()
+            self._read_event(data)
+
+    def _read_event(self, data: bytearray) -> None:
         if data == b"[DONE]":
             self._done = True
             return
@@ -60,8 +70,6 @@ class Stream:
             event = orjson.loads(data)
         except orjson.JSONDecodeError:
             raise Garbled("an event is not JSON") from None
-        if field == b"error":
-            raise Reported({"error": event})
         check_document(event)
         # A running count that more text follows is too low to keep.
         if self._add_choices(event.get("choices") or []):
