@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -87,3 +88,11 @@ def needs_extra(extra: str) -> Iterator[None]:
             f"{error.name} is not installed. Install suffice with its {extra!r} extra: "
             f'pip install ".[{extra}]" in a clone.'
         ) from error
+
+
+def require_extra(extra: str, *packages: str) -> None:
+    """The same advice, without the cost of importing the packages."""
+    with needs_extra(extra):
+        for package in packages:
+            if find_spec(package) is None:
+                raise ModuleNotFoundError(name=package)

@@ -87,4 +87,5 @@ def _in_process(source: str | Backend, prefix: str, name: str) -> Origin:
             f"{source!r} is not a model. Start its name with openai:, gemini:, vllm:, local: or "
             "replay:, as in 'openai:gpt-6-luna'."
         )
-    return Origin(source, getattr(source, "name", type(source).__name__))
+    name = getattr(source, "name", type(source).__name__)
+    return Origin(source, name, embedded=getattr(source, "embedded", False))

@@ -12,7 +12,7 @@ import sys
 import threading
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
-from importlib.util import find_spec
+from dataclasses import replace
 from itertools import count
 from queue import SimpleQueue
 from typing import IO, Any
@@ -28,11 +28,10 @@ DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 class LocalBackend:
     """`name` is a model on the Hugging Face hub, or a folder. It loads on the first call."""
 
+    embedded = True
+
     def __init__(self, name: str = DEFAULT_MODEL) -> None:
-        with errors.needs_extra("local"):
-            for package in ("torch", "transformers"):
-                if find_spec(package) is None:
-                    raise ModuleNotFoundError(name=package)
+        errors.require_extra("local", "torch", "transformers")
         self.name = name
 
     async def complete(self, request: Request) -> Reply:
@@ -60,7 +59,7 @@ class _Worker:
 
     def submit(self, request: Request) -> Future[Reply]:
         call = next(self._ids)
-        self._send({"id": call, "request": request})
+        self._send({"id": call, "request": replace(request, affinity=None)})
 
         def withdraw(future: Future[Reply]) -> None:
             self._pending.pop(call, None)

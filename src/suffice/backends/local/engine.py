@@ -9,8 +9,9 @@ import transformers
 from huggingface_hub.utils import enable_progress_bars  # type: ignore[attr-defined]
 
 from suffice.backends import Choice, Finish, Reply, Request, Tokens
+from suffice.backends.context import fitted_cap
 from suffice.backends.local.batching import Batcher
-from suffice.errors import BackendError, PromptTooLong, UnknownModel
+from suffice.errors import BackendError, UnknownModel
 
 # A model's own generation config is not used: it may be greedy, which would fake a unanimous vote.
 DEFAULT_PARAMS: dict[str, Any] = {"temperature": 0.7, "top_p": 1.0, "top_k": 0, "stop": ()}
@@ -70,12 +71,7 @@ class Engine:
         prompt = self._tokenizer.apply_chat_template(
             request.messages, add_generation_prompt=True, return_dict=False
         )
-        if len(prompt) >= self._context:
-            raise PromptTooLong(
-                f"The prompt has {len(prompt)} tokens and the model's context holds "
-                f"{self._context}. Shorten it, or choose a model with a longer context."
-            )
-        cap = min(request.max_tokens or self._default_cap, self._context - len(prompt))
+        cap = fitted_cap(request.max_tokens or self._default_cap, len(prompt), self._context)
         self._calls[call] = [
             _Row(prompt, cap, self._tokenizer, self._ends, **DEFAULT_PARAMS | params)
             for _ in range(request.n)
