@@ -5,7 +5,7 @@ import pytest
 from suffice.bench import analysis
 from suffice.bench.advice import advise
 from suffice.bench.analysis import analyse
-from suffice.bench.graded import split_name
+from suffice.bench.names import split_name
 from suffice.errors import InputError
 from tests.bench.recordings import question, simulated
 

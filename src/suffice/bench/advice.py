@@ -6,7 +6,8 @@ from math import inf
 
 import numpy as np
 
-from suffice.bench.graded import GradedArm, Prices, Unit, grade, sizes_up_to
+from suffice.bench.graded import GradedArm, Unit, grade, sizes_up_to
+from suffice.bench.sources import Prices
 from suffice.errors import InputError
 from suffice.recording import RecordedQuestion
 from suffice.theory import Point, Votes, best_strategy, predict_accuracy

@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
 from random import Random
+from statistics import geometric_mean
 
 import numpy as np
 
 from suffice.bench import scaling
-from suffice.bench.graded import Graded, GradedArm, Prices, Unit, grade, sizes_up_to
+from suffice.bench.graded import Graded, GradedArm, Unit, grade, sizes_up_to
 from suffice.bench.replay import cost_at_accuracy, replay
+from suffice.bench.sources import Prices
 from suffice.control import Adaptive, Controller, Fixed
 from suffice.recording import RecordedQuestion
 from suffice.theory import (
@@ -67,7 +69,7 @@ class Stopping:
     adaptive: Sequence[Point]
     vanilla: Sequence[Point]
     saving: float | None
-    """Vanilla's cost over adaptive's, at the highest accuracy that both reach.
+    """Vanilla's cost over adaptive's, at equal accuracy, over 50 to 90% of the gain both reach.
 
     None if voting gains less than a point: the ratio would then be noise.
     """
@@ -157,8 +159,19 @@ def _stopping(arm: GradedArm, graded: Graded) -> Stopping:
         result = replay(questions, controller, cap, arms=[arm.name], prices=prices, repeats=repeats)
         return Point(cap, result.cost, result.accuracy)
 
-    curves = [[point(controller, cap) for cap in caps] for controller in (Adaptive(), Fixed())]
-    reached = min(max(p.accuracy for p in curve) for curve in curves)
-    ours, theirs = (cost_at_accuracy([(p.cost, p.accuracy) for p in c], reached) for c in curves)
+    adaptive, vanilla = ([point(rule, cap) for cap in caps] for rule in (Adaptive(), Fixed()))
     helps = np.mean(arm.votes.accuracy(most) - arm.votes.accuracy(1)) >= 0.01
-    return Stopping(curves[0], curves[1], theirs / ours if helps and ours and theirs else None)
+    return Stopping(adaptive, vanilla, _saving(adaptive, vanilla) if helps else None)
+
+
+def _saving(adaptive: Sequence[Point], vanilla: Sequence[Point]) -> float | None:
+    """Curves are flat at the top, where the ratio at any one accuracy would be mostly noise."""
+    curves = [[(point.cost, point.accuracy) for point in curve] for curve in (adaptive, vanilla)]
+    start, top = vanilla[0].accuracy, min(max(a for _, a in curve) for curve in curves)
+    ratios = []
+    for share in (0.5, 0.6, 0.7, 0.8, 0.9):
+        ours, theirs = (cost_at_accuracy(curve, start + share * (top - start)) for curve in curves)
+        if not ours or not theirs:
+            return None
+        ratios.append(theirs / ours)
+    return geometric_mean(ratios)

@@ -1,23 +1,21 @@
 """A recording made ready for comparison: its arms graded and priced on the same questions."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
+from suffice.bench.names import split_name
+from suffice.bench.sources import Prices
 from suffice.errors import InputError
 from suffice.recording import RecordedQuestion
 from suffice.theory import Votes
 from suffice.theory.plurality import Floats
 
-Prices = Mapping[str, tuple[float, float]]
-"""Dollars per million tokens, in and out, by model name."""
 Unit = Literal["usd", "tokens"]
 
 _LADDER = (1, 2, 3, 5, 8, 10, 16, 24, 40, 64, 100, 128, 256)
-_ARM = re.compile(r"(?:(?P<model>.*)/)?(?P<strategy>[^/(]*)(?:\((?P<settings>[^/]*)\))?", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,15 +37,6 @@ class Graded:
     unit: Unit
     notes: Sequence[str]
     """What was left out or assumed."""
-
-
-def split_name(arm: str) -> tuple[str, str, list[str]]:
-    """The model, strategy and settings of a name such as "org/model/debate(rounds=3)"."""
-    if match := _ARM.fullmatch(arm):
-        settings = [setting.strip() for setting in (match["settings"] or "").split(",")]
-        return match["model"] or "", match["strategy"], list(filter(None, settings))
-    model, _, strategy = arm.rpartition("/")
-    return model, strategy, []
 
 
 def sizes_up_to(most: int) -> list[int]:

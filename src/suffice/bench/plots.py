@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from suffice.bench.analysis import Analysis
-from suffice.bench.graded import split_name
+from suffice.bench.names import split_name
 from suffice.bench.tables import amount, printable, short_names
 from suffice.errors import needs_extra
 

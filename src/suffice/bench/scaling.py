@@ -6,7 +6,9 @@ from math import ceil, floor, log10
 
 import numpy as np
 
-from suffice.bench.graded import GradedArm, sizes_up_to, split_name
+from suffice.bench.graded import GradedArm, sizes_up_to
+from suffice.bench.names import split_name
+from suffice.errors import InputError
 from suffice.strategies import STRATEGIES
 from suffice.theory import Point, best_strategy, difficulty
 
@@ -53,14 +55,30 @@ def iteration(arm: str) -> tuple[str, int] | None:
     return f"{model}/{strategy}({','.join(shown)})", n
 
 
+def swept(strategies: Sequence[str], sizes: Sequence[int]) -> list[str]:
+    """Each iterative strategy once for each N. As in the paper, none stops early."""
+    if not set(strategies) & set(ITERATIVE):
+        raise InputError(f"--sweep needs a --strategy among {', '.join(ITERATIVE)}.")
+    names = []
+    for name in strategies:
+        if name in ITERATIVE:
+            to_the_end = ",early_stop=False" if hasattr(STRATEGIES[name], "early_stop") else ""
+            names += [f"{name}({ITERATIVE[name]}={n}{to_the_end})" for n in sizes]
+        else:
+            names.append(name)
+    return names
+
+
 def scaling_curves(arms: Sequence[GradedArm]) -> Curves:
     """N is a vote's size, but for an iterative strategy it is the rounds or branches of one run."""
     curves: dict[str, list[Point]] = {}
+    depths = {arm.samples for arm in arms if not iteration(arm.name)}
     for arm in arms:
         if found := iteration(arm.name):
             curves.setdefault(found[0], []).append(_point(arm, 1, found[1]))
         else:
-            curves[arm.name] = [_point(arm, n, n) for n in sizes_up_to(arm.samples)]
+            sizes = {*sizes_up_to(arm.samples), *(n for n in depths if n < arm.samples)}
+            curves[arm.name] = [_point(arm, n, n) for n in sizes]
     return {name: sorted(curve, key=lambda point: point.n) for name, curve in curves.items()}
 
 

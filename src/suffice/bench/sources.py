@@ -1,11 +1,25 @@
-"""Finding recordings, and the prices kept beside them."""
+"""Finding recordings, picking arms from them, and the prices kept beside them."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from math import inf
 from pathlib import Path
+from typing import NamedTuple
 
 import orjson
 
-from suffice.bench.graded import Prices
+from suffice.bench.names import split_name
 from suffice.errors import InputError
+from suffice.recording import RecordedQuestion
+
+Prices = Mapping[str, tuple[float, float]]
+"""Dollars per million tokens, in and out, by model name."""
+
+
+class Recording(NamedTuple):
+    name: str
+    questions: Sequence[RecordedQuestion]
+    prices: Prices
 
 
 def find_recordings(source: str) -> list[Path]:
@@ -19,9 +33,40 @@ def find_recordings(source: str) -> list[Path]:
 
 
 def _is_recording(path: Path) -> bool:
-    with path.open(encoding="utf-8-sig", errors="replace") as lines:
-        first = next((line for line in lines if line.strip()), "")
-    return path.suffix.lower() != ".csv" and '"arms"' in first and '"completion_tokens"' in first
+    with path.open("rb") as lines:
+        first = next((line for line in lines if line.strip()), b"")
+    return b'"arms"' in first and b'"answers"' in first
+
+
+def select(
+    recording: Recording,
+    models: Sequence[str],
+    strategies: Sequence[str],
+    prices: Sequence[tuple[float, float]],
+) -> Recording:
+    """Keep these models and strategies (all, if none are named), at one price or one each."""
+    names = list(dict.fromkeys(name for question in recording.questions for name in question.arms))
+    recorded = {split_name(name)[0] for name in names}
+    # A model may be named as for a live run, with its prefix.
+    models = [model if model in recorded else model.split(":", 1)[-1] for model in models]
+    kept, used = set(), set()
+    for name in names:
+        model, strategy, _ = split_name(name)
+        spellings = {strategy, name.removeprefix(f"{model}/")}
+        if (not models or model in models) and (not strategies or spellings & set(strategies)):
+            kept.add(name)
+            used |= {model, *spellings}
+    if unknown := [given for given in (*models, *strategies) if given not in used]:
+        raise InputError(f"{recording.name} has no arm for {unknown[0]!r}. Its arms are {names}.")
+    if len(prices) not in (0, 1, len(models)):
+        raise InputError("Give --price once, or once for each --model.")
+    priced = models or recorded
+    stated = dict(zip(priced, [*prices] * len(priced), strict=False))
+    questions = [
+        replace(question, arms={name: arm for name, arm in question.arms.items() if name in kept})
+        for question in recording.questions
+    ]
+    return Recording(recording.name, questions, _checked({**recording.prices, **stated}))
 
 
 def prices_beside(recording: Path) -> Prices:
@@ -30,11 +75,20 @@ def prices_beside(recording: Path) -> Prices:
         return {}
     try:
         listed = orjson.loads(path.read_text(encoding="utf-8-sig"))
-        prices = {model: (float(read), float(written)) for model, (read, written) in listed.items()}
-        if not all(0 <= rate < float("inf") for price in prices.values() for rate in price):
-            raise ValueError("a price is negative")
+        return _checked({name: (float(a), float(b)) for name, (a, b) in listed.items()})
     except (ValueError, TypeError, AttributeError) as error:
         raise InputError(
             f'{path} must hold dollars per million tokens, as {{"model": [in, out]}}: {error}'
         ) from error
+
+
+def save_prices_beside(recording: Path, prices: Prices) -> None:
+    if prices:
+        merged = {**prices_beside(recording), **prices}
+        recording.with_name("prices.json").write_bytes(orjson.dumps(merged))
+
+
+def _checked(prices: Prices) -> Prices:
+    if not all(0 <= rate < inf for price in prices.values() for rate in price):
+        raise InputError("A price must be a number, zero or more.")
     return prices

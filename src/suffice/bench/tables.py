@@ -7,7 +7,8 @@ import numpy as np
 
 from suffice.bench.advice import Advice
 from suffice.bench.analysis import Analysis
-from suffice.bench.graded import Unit, split_name
+from suffice.bench.graded import Unit
+from suffice.bench.names import split_name
 from suffice.bench.scaling import Best
 from suffice.theory import Point
 
@@ -142,9 +143,9 @@ def _tables(analysis: Analysis, label: Mapping[str, str]) -> Iterator[Table]:
         "Adaptive against vanilla scaling",
         "The default controller, which sees no gold answers, and a fixed vote, replayed on the "
         "same draws. These are with replacement, so both differ from the curves above. The "
-        "saving is the ratio of costs at the highest accuracy that both reach; it is left out "
-        "where voting gains under a point.",
-        ["arm", "cap", "vanilla %", _cost(unit), "adaptive %", _cost(unit), "saving"],
+        "saving compares whole curves: it is the ratio of costs at equal accuracy, left out where "
+        "voting gains under a point.",
+        ["arm", "cap", "vanilla %", _cost(unit), "adaptive %", _cost(unit), "saving at equal %"],
         [
             [
                 label[name],

@@ -1,0 +1,154 @@
+import asyncio
+import io
+import json
+import re
+import sys
+from random import Random
+
+import pytest
+
+from suffice.bench import analysis
+from suffice.cli import main
+from suffice.recording import read_recording, write_recording
+from tests.bench.recordings import simulated
+from tests.servers import ChatServer
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(analysis, "REPLAYS", 50)
+    (tmp_path / "recorded").mkdir()
+    skills = {"small/cot": 0.6, "small/direct": 0.4, "org/large/cot": 0.9}
+    write_recording("recorded/sums.jsonl", simulated(skills, questions=30, samples=6))
+    (tmp_path / "recorded/prices.json").write_text('{"small": [1, 1], "org/large": [50, 50]}')
+    rows = [f"What is {n} minus {n - 7}?,7" for n in range(10, 16)]
+    (tmp_path / "sums.csv").write_text("\n".join(["question,answer", *rows, "Unlabelled?,"]))
+    return tmp_path
+
+
+@pytest.fixture
+async def server():
+    random = Random(0)
+    replies = [f"{'So ' * 200}the answer is {random.choice('7778')}." for _ in range(999)]
+    async with ChatServer(replies) as running:
+        yield running
+
+
+async def live(server, command):
+    words = [*command.split(), "--model", "openai:small", "--base-url", server.url]
+    return await asyncio.to_thread(main, words)
+
+
+def predicted(capsys, options):
+    assert main(["predict", "recorded", "--json", *options.split()]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def test_bench_on_a_folder(folder, capsys):
+    assert main(["bench", "recorded", "--out", "out", "--plot", "images/main.png"]) == 0
+    assert "Most accurate: org/large/cot" in capsys.readouterr().out
+    (report,) = json.loads((folder / "out/report.json").read_text())
+    assert report["curves"]["org/large/cot"][0]["cost"] == pytest.approx(0.005)
+    assert "Oracles" in (folder / "out/report.html").read_text(encoding="utf-8")
+    assert (folder / "images/main.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_bench_without_the_report_extra(folder, capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    for module in ("suffice.bench.plots", "suffice.bench.report"):
+        monkeypatch.delitem(sys.modules, module, raising=False)
+    assert main(["bench", "recorded"]) == 0
+    assert "'report' extra" in capsys.readouterr().err
+    assert [path.name for path in (folder / "bench-results").iterdir()] == ["report.json"]
+
+
+def test_predict_says_what_to_run(capsys):
+    assert main(["predict", "recorded/sums.jsonl"]) == 0
+    assert re.search(
+        r"Strategy  org/large/cot\nSamples   \d+.*\nAccuracy  .*95% interval.*\nCost  +\$",
+        capsys.readouterr().out,
+    )
+    assert predicted(capsys, "--max-usd 0.001")["choice"]["arm"] == "small/cot"
+    assert predicted(capsys, "--target 30%")["choice"]["n"] == 1
+
+
+def test_options_pick_and_price_recorded_arms(capsys):
+    assert list(predicted(capsys, "--strategy cot")["options"]) == ["small/cot", "org/large/cot"]
+    advice = predicted(capsys, "--model openai:org/large --price 2,2 --model small --price 3,3")
+    costs = [options[0]["cost"] for options in advice["options"].values()]
+    assert costs == pytest.approx([3e-4, 3e-4, 2e-4])
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("bench missing.jsonl", "no such file"),
+        ("bench .", "holds no recording"),
+        ("bench recorded sums.csv", "sums.csv is not a recording"),
+        ("bench recorded --plot main.docx", ".png"),
+        ("bench recorded recorded --plot main.png", "one recording"),
+        ("bench recorded --model huge", "no arm for 'huge'"),
+        ("bench recorded --price 1,1 --price 2,2", "once for each"),
+        ("bench recorded --price nan,1", "zero or more"),
+        ("bench sums.csv --sweep 1,2", "needs a --strategy"),
+        ("bench sums.csv --limit 0", "--limit"),
+        ("predict recorded --budget 8", "live run"),
+        ("predict recorded --max-samples 1000", "1 to 256"),
+    ],
+)
+def test_mistakes_get_a_message(command, message, capsys):
+    assert main(command.split()) == 2
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("price", ["--price 1,2", ""])
+async def test_a_live_run_needs_consent(server, capsys, folder, price):
+    assert await live(server, f"bench sums.csv {price}") == 2
+    assert re.search(r"Estimate: 96 calls.*Hard limit.*--yes", capsys.readouterr().err, re.DOTALL)
+    assert not server.requests
+    assert not (folder / "bench-results").exists()
+
+
+@pytest.mark.parametrize(("reply", "status", "calls"), [("\n", 2, 0), ("", 2, 0), ("y\n", 0, 8)])
+async def test_a_terminal_is_asked(server, monkeypatch, reply, status, calls):
+    monkeypatch.setattr(sys, "stdin", io.StringIO(reply))
+    sys.stdin.isatty = lambda: True
+    assert await live(server, "predict sums.csv --price 1,2 --limit 1") == status
+    assert len(server.requests) == calls
+
+
+async def test_a_live_run_is_recorded_and_not_paid_for_twice(server, folder, capsys):
+    command = "bench sums.csv --price 1,2 --yes --samples 4 --strategy cot --strategy direct"
+    assert await live(server, command) == 0
+    assert "Skipping 1 of 7 rows" in capsys.readouterr().err
+    report = folder / "bench-results/report.json"
+    (first,) = json.loads(report.read_text())
+    assert (first["questions"], first["unit"]) == (6, "usd")
+    assert 0.5 < first["arms"]["small/cot"]["accuracy"] < 1
+
+    assert await live(server, command) == 0
+    assert len(server.requests) == 6 * 2 * 4
+    assert await asyncio.to_thread(main, ["bench", "bench-results"]) == 0
+    assert json.loads(report.read_text())[0]["curves"] == first["curves"]
+
+
+async def test_the_total_budget_holds(server, folder, capsys):
+    command = "predict sums.csv --price 0,10 --yes --max-tokens 300 --budget usd=0.05"
+    assert await live(server, command) == 0
+    assert 0.03 < server.completion_tokens * 10 / 1e6 <= 0.05
+    assert "larger --budget" in capsys.readouterr().err
+    (path,) = (folder / "bench-results").glob("*.jsonl")
+    assert len(read_recording(path)) == 6
+
+
+async def test_a_sweep_gives_curves_over_rounds(server, folder):
+    strategies = "--strategy debate --strategy self_refine --strategy tree_of_thoughts"
+    assert (
+        await live(server, f"bench sums.csv --price 0,0 --samples 1 --sweep 2,3 {strategies}") == 0
+    )
+    (report,) = json.loads((folder / "bench-results/report.json").read_text())
+    assert len(report["curves"]) == 3
+    for shallow, deep in report["curves"].values():
+        assert (shallow["n"], deep["n"]) == (2, 3)
+        assert shallow["cost"] < deep["cost"]
