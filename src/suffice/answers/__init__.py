@@ -24,7 +24,7 @@ def reader_for(kind: Kind, question: str = "") -> Reader:
     if isinstance(kind, Mapping) or hasattr(kind, "model_validate_json"):
         kind = Structured(kind)  # type: ignore[arg-type]
     if isinstance(kind, Structured):
-        return Reader(*json_reader(kind), json_key)
+        return json_reader(kind)
     if callable(kind) and not isinstance(kind, type):
         return _users_reader(kind)
     raise InputError(

@@ -4,7 +4,14 @@ import re
 
 from suffice.answers import maths, numbers, words
 from suffice.answers.notation import tidy
-from suffice.answers.replies import SPAN, Claim, abstains, last_sentences, read_claims
+from suffice.answers.replies import (
+    SPAN,
+    Claim,
+    abstains,
+    is_unfinished,
+    last_sentences,
+    read_claims,
+)
 
 _ASKS_YES_NO = re.compile(
     r"\byes(?: or |/)no\b|(?:^|[.:\n,] ?)(?:is|are|was|were|does|did|has|have|should"
@@ -18,8 +25,14 @@ _ASKS_NUMBER = re.compile(
     r"|\b(?:what|find)\b[^.?]{0,40}\b(?:sum|product|value|total|number|area|cost|probability)\b",
     re.I,
 )
-_MONTH = re.compile(r"\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\b")
+_OPEN_ENDED = re.compile(
+    r"\W*(?:please )?(?:explain|write|describe|summari[sz]e|discuss|compose|draft|why)\b", re.I
+)
+_MONTH = re.compile(rf"\b{words.MONTH}\b")
 _NUMBERED_NAME = re.compile(r"^\d+ [A-Z][a-z]{2}|^[A-Z][a-zA-Z]+[ -]?\d+\.?$|^\d+(?:\.\d+){2}")
+
+
+_CONCLUDES = re.compile(r"\W*(?:So|Therefore|Thus|Hence)\b")
 
 
 def asks_yes_or_no(question: str) -> bool:
@@ -64,7 +77,7 @@ def _short(claim: Claim) -> str | None:
         return date[0]
     if _NUMBERED_NAME.search(plain) or _MONTH.search(plain):
         return None
-    if re.search(r"[\d\\^+=<>]|^-?[a-z](?: ?[-/*] ?[a-z])+$", plain) and (
+    if re.search(r"[\d\\^+=<>]|^-?[a-z](?: ?[-/*] ?[a-z])+$|^\W*(?:[a-z]|pi)\W*$", plain) and (
         formula := maths.stated_expression(clause, False)
     ):
         return formula
@@ -75,51 +88,59 @@ def _short(claim: Claim) -> str | None:
 
 
 def read(text: str, question: str, numeric: bool) -> str | None:
-    def in_words(claim: Claim) -> str | None:
-        clause = maths.clause(claim.text)
-        if numeric or (re.search(r"[a-z] \$?-?\d", clause) and not _dated(clause)):
-            return maths.number_in(clause) or words.claimed_text(claim, question)
-        return words.claimed_text(claim, question)
-
     def direct(claim: Claim) -> str | None:
         answer = _short(claim)
         if answer is None and (claim.boxed or (not numeric and claim.text.count(" ") < 3)):
             return in_words(claim)
         return answer
 
-    answer = read_claims(text, direct)
-    if answer is None:
-        answer = read_claims(text, in_words)
-    if answer is None:
-        answer = _unmarked(text, question, numeric)
+    def in_words(claim: Claim) -> str | None:
+        clause = maths.clause(claim.text)
+        answer = maths.formula_in(clause, units=False)
+        if not answer and (numeric or (not claim.boxed and _counts_something(clause))):
+            answer = maths.number_in(clause)
+        return answer or words.claimed_text(claim, question)
+
+    if is_unfinished(text):
+        return None
+    answer = read_claims(text, direct, in_words)
+    if answer is None and (numeric or not _OPEN_ENDED.match(question)):
+        return _unmarked(text, question, numeric)
     return answer
 
 
-def _dated(text: str) -> bool:
-    return bool(words.DATE.search(text) or _MONTH.search(text))
+def _counts_something(sentence: str) -> bool:
+    """Whether a number follows an ordinary word, unlike one in a name or a date."""
+    counted = re.search(r"\b[a-z]+:? [*$€£]*-?\d", sentence)
+    return bool(counted) and not (words.DATE.search(sentence) or _MONTH.search(sentence))
 
 
 def _unmarked(text: str, question: str, numeric: bool) -> str | None:
     if abstains(text[:80]):
         return None
     line = text[-SPAN:].rpartition("\n")[2]
-    listed = line != text and re.match(r"\W*\w{1,2}[.)] ", line)
-    alone = line == text or not re.search(r"[=\\:]|[a-z]{3}\W+\d", line)
-    brief = line.count(" ") < 4 or (line == text and re.match(r"\(?[A-J][.)] ", line))
-    if brief and alone and not listed and (answer := _short(Claim(line))):
+    if line == text:
+        bare = line.count(" ") < 4 or re.match(r"\(?[A-J][.)] ", line) is not None
+    else:
+        bare = line.count(" ") < 4 and not re.search(r"[=\\:]|[a-z]{3}\W+\d|^\W*\w\w?[.)] ", line)
+    if bare and (answer := _short(Claim(line))) and not (numeric and answer in ("yes", "no")):
+        return answer
+    if numeric:
+        return maths.closing_expression(text, units=False) or maths.closing_number(text)
+    if text.lstrip("*")[:1] in "YyNn" and (answer := words.yes_or_no(text)):
         return answer
     last = next(last_sentences(text), "")
-    if not numeric and (said := words.yes_or_no(text[:80])) and text.lstrip("*")[:1] in "YyNn":
-        return said
-    # An essay can end on a number too, so one counts only where there is a sign of a sum.
-    worked = re.search(r"\d ?= ?\$?-?\d|\$\.?$", text[-SPAN:]) and (
-        len(text) < SPAN or re.match(r"\W*(?:So|Therefore|Thus|Hence)\b", last)
-    )
-    brief = len(text) < 200 and not _NUMBERED_NAME.search(text) and not _dated(last)
-    if (numeric or worked or brief) and re.search(r"[\d\\^+]", last):
-        formula = maths.closing_expression(text, units=False)
-        if answer := formula or maths.number_in(last):
+    if "=" in last or "\\" in last or "^" in last or "$" in last:
+        concludes = len(text) < SPAN or _CONCLUDES.match(last)
+        if concludes and (answer := maths.closing_expression(text, units=False)):
             return answer
-    if numeric and (answer := maths.closing_number(text)):
-        return answer
-    return words.closing_text(text, question, most_words=3)
+    named = words.closing_text(text, question, most_words=3)
+    if named and not re.search(r"(?:^|[a-z] )[$€£]?-?\d", named):
+        return named
+    # An essay can end on a number too, so one counts only in a brief reply or after a sum.
+    worked = re.search(r"\d ?= ?\$?-?\d", text[-SPAN:])
+    if (len(text) < 200 or worked) and (_counts_something(last) or "=" in last):
+        number = maths.closing_number(text)
+        if number and (worked or number not in re.findall(r"\d+", question)):
+            return number
+    return named and (_short(Claim(named)) or named)

@@ -1,10 +1,11 @@
 """The structure of a mathematical answer: lists, sets, tuples, matrices and relations."""
 
 import re
+from collections import Counter
 from collections.abc import Hashable
 
 from suffice.answers import maths, numbers, words
-from suffice.answers.reader import Expression
+from suffice.answers.reader import Expression, expressions
 
 _MATRIX = re.compile(r"\\begin\{[pb]?matrix\}(.*)\\end\{[pb]?matrix\}")
 _NESTING = r"(?P<open>\\\{|\\begin|[(\[{])|(?P<close>\\\}|\\end|[)\]}])"
@@ -14,15 +15,18 @@ _RELATION = re.compile(r"(=|<|>|\\[lgn]e(?![a-z]))")
 _MIRRORED = {">": "<", "\\ge": "\\le"}
 _NOT_ARITHMETIC = re.compile(r"\d+(?:-\d+)+|\d+(?:/\d+){2,}|[^\W\d_]+(?:[-/ ][^\W\d_]{2,})*")
 _DEEPEST = 6
+_MOST_EXPRESSIONS = 32
 
 
 def math_key(answer: str, ordered: bool = False, units: bool = True) -> Hashable:
     """A bare list such as "2, 3" is a set of solutions unless `ordered`."""
     text = maths.canonical(answer, units)
     value, _, unit = text.rpartition(" \\text{ ")
-    if value and re.fullmatch(r"\w+\}", unit):
-        return ("measure", _key(value, ordered, _DEEPEST), unit)
-    return _key(text, ordered, _DEEPEST)
+    measured = value and re.fullmatch(r"\w+\}", unit)
+    key = _key(value if measured else text, ordered, _DEEPEST)
+    if len(expressions(key)) > _MOST_EXPRESSIONS:
+        return ("text", text)
+    return ("measure", key, unit) if measured else key
 
 
 def _key(text: str, ordered: bool, depth: int) -> Hashable:
@@ -44,7 +48,7 @@ def _key(text: str, ordered: bool, depth: int) -> Hashable:
             parts = [part.rpartition("=")[2] for part in parts]  # "x = 1, x = 2"
         if not _enclosed(text):
             items = keys(_both_signs(parts))
-            return ("list", *items) if ordered or maths.is_prose(text) else _bag(items)
+            return ("list", *items) if ordered or any(map(maths.is_prose, parts)) else _bag(items)
     if len(parts := _split(text, _UNION)) > 1:
         return ("union", frozenset(keys(parts)))
     if text.startswith("\\{") and _enclosed(text):
@@ -60,7 +64,11 @@ def _key(text: str, ordered: bool, depth: int) -> Hashable:
         return (*signs, *sides)
     if option := re.fullmatch(r"\(?([A-Z])\)?", text):
         return ("text", option[1].lower())
-    if len(text) > 1 and (_NOT_ARITHMETIC.fullmatch(text) or _reads_as_words(text)):
+    if (
+        len(text) > 1
+        and text != "pi"
+        and (_NOT_ARITHMETIC.fullmatch(text) or _reads_as_words(text))
+    ):
         return ("text", words.fold(text))
     return Expression(re.sub(r"(\\[a-zA-Z]+ (?=[a-zA-Z])|\d (?=\d))| ", r"\1", text))
 
@@ -72,7 +80,7 @@ def _reads_as_words(text: str) -> bool:
 
 
 def _bag(items: tuple[Hashable, ...]) -> Hashable:
-    return ("set", frozenset((item, items.count(item)) for item in items))
+    return ("set", frozenset(Counter(items).items()))
 
 
 def _both_signs(parts: list[str]) -> list[str]:

@@ -5,11 +5,10 @@ import re
 from suffice.answers import numbers
 from suffice.answers.notation import tidy
 from suffice.answers.replies import (
-    SPAN,
     Claim,
     abstains,
-    claims,
     first_sentence,
+    is_unfinished,
     last_sentences,
     read_claims,
 )
@@ -27,13 +26,16 @@ _MEASURES = {
 }  # fmt: skip
 _FUNCTIONS = r"(?:sqrt|(?:arc)?(?:sin|cos|tan)h?|cot|csc|sec(?=[ ({^])|log|ln|exp|pi|mod)(?![a-z])"
 _UNIT = re.compile(
-    rf"(?<=[\w}})%])(?: ?\\text\{{ (?P<letter>\w)\}}|(?: |(?<=\d)(?=(?:[ckm]m|kg|ft)\b))"
+    rf"(?<=[\w}})%])(?:(?: ?\\text\{{ |(?:(?<=\d)|(?<=[-^{{]\d\}}))(?<!\}}\{{\d\}}) )"
+    rf"(?P<letter>[mgshlL])\b\}}?|(?: |(?<=\d)(?=(?:[ckm]m|kg|ft)\b))"
     rf"(?!{_FUNCTIONS}|(?:or|and)\b)(?:sq\.? |square |cubic )?"
     rf"(?P<word>[a-zA-Z]{{3,}}|[ckm]m|[mk]g|m[lLis]|in|ft|yd|lb|oz|hr)\b"
     rf"| ?\^\\circ(?: ?[CF]\b)?|(?<=\d)(?:st|nd|rd|th)\b)"
     r"(?P<rest>(?: ?\^\{?-?[23]\}?|[ /]+[a-zA-Z]+)*+)$"
 )
 _WORD = re.compile(rf"(?<![\\a-zA-Z])(?<!begin\{{)(?<!end\{{)(?!{_FUNCTIONS})[a-zA-Z]{{3,}}")
+_SMALL_WORDS = re.compile(r"(?<![\\a-zA-Z])[a-zA-Z]+ [a-z]{2}| (?:is|of|to|in|at|on|by)\b")
+_COUNTS = re.compile(r"\b(?:is|are|was|were|has|have|had|contains|appears) (?!one\b(?! \w+\.?$))")
 _HEDGE = re.compile(
     r"(?:(?:about|approximately|approx\.?|around|roughly|exactly|equal to|a total of|that|USD|US"
     r"|Rs\.?|\\approx)(?![a-z]) ?)+"
@@ -42,9 +44,13 @@ _ASSIGNMENT = re.compile(r"(?:\\?[a-zA-Z]+(?:_\{?\w+\}?)?(?:\([a-z]\))?) ?(?:=|\
 _EQUALS = re.compile(r"=|\\approx")
 _ASIDE = re.compile(
     r"[,;]? (?:because|since|which|where|when|if|so|as|but|after|and (?:I|it|this|that)|not|i\.e\.)"
-    r"(?= )|(?<=[\w%.}]) \((?![^()]*\) ?[-=+*/^\\(])(?=[^()]*(?:[a-z]{3}|=))|—| - (?=[a-zA-Z]{3})"
+    r"(?= )|(?<=[\w%.}]) \((?![^()]*\) ?[-=+*/^\\(])(?=[^()]*(?:[a-z]{3}|=))"
+    r"|(?<=\d) \((?=[^()a-z]*\)\.?$)|—| - (?=[a-zA-Z]{3})"
 )
 _ALTERNATIVE = re.compile(r"(?: [a-z]+)?,? (?:or|to) (?:maybe |perhaps )?-?\d")
+_COMPOUND = re.compile(
+    r" (?!(?:in|for|of|per|times|plus|minus)\b)[a-z]{2,},?(?: and)? \d+ [a-z]{2}"
+)
 _GOES_ON = re.compile(r" ?(?:[-+*/^_:,x] ?[-\d({\\]|[\\^!<>_]|\.?\d|[-+] ?[a-z]\b|pi\b|sqrt)|\(")
 _VARIABLE = re.compile(r"(?![kKmgshL]$)[a-z]{1,2}\b(?<!st|nd|rd|th|[ckm]m|kg|ft|ml)")
 _INLINE = re.compile(
@@ -53,7 +59,7 @@ _INLINE = re.compile(
 BOLD = re.compile(r"\*\*([^*\n]{1,100})(?<!:)\*\*(?!:)")
 _IN_PROSE = re.compile(r"(?<![\w.^{/:)])(?:-|\\frac|\.?[0-9])")
 _BACKGROUND = re.compile(
-    r"\b(?:after|in|for|over|within|per|among|from|out of|on|all|the|those|these|away|every|by)"
+    r"\b(?:after|in|for|over|within|per|among|from|out of|on|all|the|those|these|away|every|by|than)"
     r"(?: [a-z]+ing)?(?: the| all)? $",
     re.I,
 )
@@ -90,7 +96,10 @@ def _result(text: str) -> str:
     if len(sides) == 1:
         recurs = name and re.search(rf"(?<![a-zA-Z\\]){re.escape(name[0][0])}\b", sides[0])
         return text if recurs and "=" in text else sides[0].strip()
-    if not name and re.search(r"(?<![a-zA-Z\\])(?!x \d)[a-zA-Z]{1,2}\b", sides[0]):
+    if not name and (
+        re.search(r"(?<![a-zA-Z\\])(?!x \d)[a-zA-Z]{1,2}\b", sides[0])
+        or re.search(r"(?<![a-zA-Z\\])[a-z]\b", _split_unit(sides[-1].strip())[0])
+    ):
         return text
     exact = text.partition("\\approx")[0]
     return exact.rpartition("=")[2].strip() or sides[-1].strip()
@@ -126,6 +135,8 @@ def stated_number(text: str) -> str | None:
     value, rest = number
     if _ALTERNATIVE.match(rest):
         return ""
+    if _COMPOUND.match(rest):
+        return text.rstrip(". ")  # "2 hours 30 minutes" is not 2.
     if rest.startswith(("^\\circ", " \\text")):
         return value
     return None if _GOES_ON.match(rest) or _VARIABLE.match(rest) else value
@@ -135,7 +146,7 @@ def stated_expression(text: str, units: bool) -> str | None:
     """The mathematics that a clause consists of, or starts with."""
     answer = canonical(text, units)
     bare = answer.partition(" \\text{")[0].replace(" and ", ",")
-    if answer and not is_prose(bare) and not re.search(r"(?<![\\a-zA-Z])[a-zA-Z]+ [a-z]{2}", bare):
+    if answer and not is_prose(bare) and not _SMALL_WORDS.search(bare):
         return answer if re.search(r"\w", answer) else None
     inline = _INLINE.match(text.lstrip("* "))
     return canonical(inline[0], units) or None if inline else None
@@ -159,7 +170,10 @@ def number_in(sentence: str) -> str | None:
             break
     else:
         if not found:
-            return None
+            spelled = (
+                numbers.leading_number(text[verb.end() :]) for verb in _COUNTS.finditer(text)
+            )
+            return next((number[0] for number in spelled if number), None)
         number = found[-1]
     if re.match(r"[/:.]\d|\^(?!\\circ)| ?\\(?:sqrt|pi)", text[number.end() :]):
         return ""  # Part of a date, a time or an expression.
@@ -211,9 +225,7 @@ def _in_claimed_sentence(claim: Claim) -> str | None:
 
 
 def read_number(text: str) -> str | None:
-    answer = read_claims(text, _claimed_number)
-    if answer is None:
-        answer = read_claims(text, _in_claimed_sentence)
+    answer = read_claims(text, _claimed_number, _in_claimed_sentence)
     if answer is None:
         answer = closing_number(text)
     if answer is None and len(text) < 40:
@@ -221,23 +233,24 @@ def read_number(text: str) -> str | None:
     return answer
 
 
+def formula_in(text: str, units: bool) -> str | None:
+    formulas = list(_INLINE.finditer(text))
+    return canonical(formulas[-1][0], units) if formulas else None
+
+
 def _claimed_in_words(claim: Claim) -> str | None:
     text = clause(claim.text)
-    if formulas := list(_INLINE.finditer(text)):
-        return canonical(formulas[-1][0])
+    if formula := formula_in(text, units=True):
+        return formula
     if len(text.split()) <= 3 and not abstains(text):
         return canonical(text)
     return number_in(text)
 
 
 def read_math(text: str) -> str | None:
-    # Long working that stops in mid-sentence may have tried answers out, but only a box is final.
-    unfinished = not text.endswith((".", "*", "$", "]", ")", "}", "!"))
-    if unfinished and "boxed" not in text and not any(claims(text[-SPAN // 2 :])):
-        text = text if len(text) < SPAN else ""
-    answer = read_claims(text, _claimed_math)
-    if answer is None:
-        answer = read_claims(text, _claimed_in_words)
+    if is_unfinished(text):
+        return None
+    answer = read_claims(text, _claimed_math, _claimed_in_words)
     if answer is None:
         answer = closing_expression(text, units=True)
     # Working is full of numbers, so only a finished sentence of words can conclude with one.

@@ -20,7 +20,10 @@ _SPELLED = re.compile(
     r"(?![ -](?:half|third|quarter|f\w+th|point|of)s?\b)",
     re.I,
 )
-_DECIMAL = r"(?:(?:[1-9]\d{0,2}(?:,\d{3})+(?!\d)|\d++)(?:\.\d++)?|\.\d++)"
+_DECIMAL = (
+    r"(?:(?:[1-9]\d{0,2}(?:(?:,\d{3})+|(?:,\d\d){1,4},\d{3}|(?:[ ]\d{3})+(?!/))(?!\d)|\d++)"
+    r"(?:\.\d++)?|\.\d++)"
+)
 NUMBER = re.compile(
     rf"""(?P<sign>[-+]\ ?|(?:negative|minus)\ )?
     (?: (?:(?P<whole>\d++)(?:\ ?(?=\\frac\{{\d+\}})|\ (?=\d+/\d)))?
@@ -96,5 +99,5 @@ def leading_number(text: str) -> tuple[str, str] | None:
 
 
 def _decimal(text: str) -> Fraction:
-    whole, _, part = text.replace(",", "").partition(".")
+    whole, _, part = text.replace(",", "").replace(" ", "").partition(".")
     return Fraction(int(whole + part), 10 ** len(part))

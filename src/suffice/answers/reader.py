@@ -40,7 +40,7 @@ class Reader:
                     return other
                 if _could_match(key, rival):
                     rivals[other] = rival
-            if rivals and (missing := _expressions((key, *rivals.values())) - values.keys()):
+            if rivals and (missing := expressions((key, *rivals.values())) - values.keys()):
                 values |= await workers.values_async(missing)
                 continue
             same = (o for o, k in rivals.items() if _resolve(k, values) == _resolve(key, values))
@@ -52,13 +52,13 @@ class Reader:
         first, second = self.key(a), self.key(b)
         if first == second or not _could_match(first, second):
             return first == second
-        values = workers.values(_expressions((first, second)))
+        values = workers.values(expressions((first, second)))
         return _resolve(first, values) == _resolve(second, values)
 
 
-def _expressions(key: Hashable) -> set[str]:
+def expressions(key: Hashable) -> set[str]:
     if isinstance(key, tuple | frozenset):
-        return {latex for part in key for latex in _expressions(part)}
+        return {latex for part in key for latex in expressions(part)}
     return {key.latex} if isinstance(key, Expression) else set()
 
 
@@ -78,4 +78,4 @@ def _could_match(a: Hashable, b: Hashable) -> bool:
         return len(a) == len(b) and all(x == y or _could_match(x, y) for x, y in pairs)
     if isinstance(a, tuple) or isinstance(b, tuple):
         return False
-    return bool(_expressions(a) or _expressions(b))
+    return bool(expressions(a) or expressions(b))

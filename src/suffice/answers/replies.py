@@ -55,6 +55,7 @@ _DISPLAY = re.compile(r"\$\$.+?\$\$|\\\[.+?\\\]", re.S)
 _SENTENCE_END = re.compile(
     r"[.?!](?<!\b[A-Z]\.)(?<!\b(?:St|Mr|Ms|Dr|Mt|vs|No)\.)(?<!\bMrs\.)(?<![\d)\\]!)[*\"”]*\s+|\n"
 )
+_DANGLES = re.compile(r"(?: (?:and|or|the|is|of|to|we|so|then|by|[-+*/])|[,=(])$")
 _ABSTAINS = re.compile(
     r"\b(?:i(?: really| just)? (?:do not|don['’]t) (?:know|have)|(?:i|we) (?:can ?not|can['’]t"
     r"|won['’]t|am unable|are unable)|i['’]m (?:sorry|unable|not able)|i am (?:sorry|not able)"
@@ -90,11 +91,13 @@ def claims(text: str) -> Iterator[Claim]:
         for mark in ("nswer", "boxed", "NSWER", "####", "orrect ", "fbox")
         if (at := text.rfind(mark)) >= 0
     ]
-    while marks:
+    room = 3 * SPAN
+    while marks and room > 0:
         marks.sort()
         at, mark, tries = marks.pop()
         claim = _boxes(text, at) if "box" in mark else _after_cue(text, at)
         if claim is not None:
+            room -= len(claim.text)
             yield claim
         if tries > 1 and (at := text.rfind(mark, 0, at)) >= 0:
             marks.append((at, mark, tries - 1))
@@ -143,8 +146,12 @@ def _after_cue(text: str, at: int) -> Claim | None:
     line = rest.partition("\n")[0]
     if text[at] == "#" and not re.fullmatch(r"-?\$?[\d,./]+%?(?: [a-z]+)?\s*", line):
         return None  # A Markdown heading.
+    if "\n" in cue[0]:
+        if re.match(r"1[.)] [*A-Z]", line):
+            return None  # Numbered working follows.
+        line = re.sub(r"^[-*•] ", "", line)
     if display := _DISPLAY.match(rest):
-        line = display[0]
+        line = " ".join(display[0].split())
     if len(line) == SPAN:
         line = first_sentence(line)
     if _COMMENT.match(line) or ("?" in line and re.match(r"[^.?,]*\?", line)):
@@ -154,16 +161,30 @@ def _after_cue(text: str, at: int) -> Claim | None:
     return Claim("" if len(line) == SPAN else line.partition("</")[0].strip())
 
 
-def read_claims(text: str, read: Callable[[Claim], str | None]) -> str | None:
-    """The last claim that `read` accepts: empty if the reply gives up, None if there is none."""
-    for claim in claims(text):
-        if not claim.text:
-            return ""
-        if (answer := read(claim)) is not None:
-            return answer
-        if abstains(claim.text):
-            return ""
+def read_claims(text: str, *readings: Callable[[Claim], str | None]) -> str | None:
+    """The last claim that the first reading accepts, or else the next reading.
+
+    Empty if the reply gives up or breaks off, and None if no claim can be read.
+    """
+    for read in readings:
+        claim = None
+        for claim in claims(text):
+            if not claim.text:
+                return ""
+            if (answer := read(claim)) is not None:
+                return answer
+            if abstains(claim.text):
+                return ""
+        if claim is None:
+            break
     return None
+
+
+def is_unfinished(text: str) -> bool:
+    """Whether long working stops in mid-sentence, so that any answer in it was only tried out."""
+    if len(text) < SPAN or text.endswith((".", "*", "$", "]", ")", "}", "!")) or "boxed" in text:
+        return False
+    return not any(claims(text[-SPAN // 2 :])) and " " in text[text.rfind("\n") :]
 
 
 def abstains(text: str) -> bool:
@@ -175,7 +196,9 @@ def first_sentence(text: str) -> str:
 
 
 def last_sentences(text: str) -> Iterator[str]:
-    """The closing sentences, last first, back to any in which the writer gives up."""
+    """The closing sentences, last first, back to any that gives up. None if it broke off."""
+    if _DANGLES.search(text[-8:]):
+        return
     lines = text[-SPAN:].split("\n")
     for index in range(len(lines) - 1, -1, -1):
         sentences = _SENTENCE_END.split(lines[index])

@@ -1,6 +1,8 @@
 """Checking JSON against a pydantic model, or a schema that may come from a stranger."""
 
 import json
+import math
+import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
@@ -13,9 +15,9 @@ Check = Callable[[str, Any], str]
 
 LONGEST = 100_000
 _MOST_PATTERNS = 50
-_MOST_AT_ONCE = 2000
-"""How many subschemas may apply to one value."""
-_MOST_STEPS = 300_000
+_MOST_PARTS = 2000
+_MOST_STEPS = 400_000
+"""A step is about a tenth of a microsecond."""
 _ANYTHING: dict[str, Any] = {}
 _IN_PLACE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else")
 _FOR_ANY_CHILD = (
@@ -26,9 +28,6 @@ _FOR_ANY_CHILD = (
 
 @lru_cache(maxsize=128)
 def for_model(model: Any) -> tuple[str, Check]:
-    if not hasattr(model, "model_validate_json"):
-        raise InputError(f"{model!r} is neither a pydantic model nor a JSON schema.")
-
     def check(text: str, _: Any) -> str:
         parsed = model.model_validate_json(text)
         dumped = parsed.model_dump(mode="json")
@@ -66,7 +65,7 @@ def _compiled(text: str) -> Check:
     schema = json.loads(text)
     work = _Work(schema)
     # This engine matches in linear time, and so has no lookaround or backreferences.
-    patterns = jsonschema_rs.RegexOptions(size_limit=300_000)
+    patterns = jsonschema_rs.RegexOptions(size_limit=3_000_000 // max(len(work.patterns), 3))
     validator = jsonschema_rs.validator_for(schema, offline=True, pattern_options=patterns)
 
     def check(text: str, value: Any) -> str:
@@ -83,23 +82,33 @@ class _Work:
     def __init__(self, root: dict[str, Any]) -> None:
         self._root = root
         self._applied: dict[int, list[dict[str, Any]]] = {}
-        seen, waiting, patterns, total = {id(root)}, [root], 0, 0
+        self._costs: dict[int, tuple[int, int]] = {}
+        self.patterns: list[str] = []
+        seen, waiting, total = {id(root)}, [root], 0
         while waiting:
             schema = waiting.pop()
             if {"$dynamicRef", "$recursiveRef"} & schema.keys():
                 raise ValueError("dynamic references are not supported")
-            if schema is not root and any(isinstance(schema.get(k), str) for k in ("$id", "id")):
-                raise ValueError("only the top level may have an $id")
-            patterns += ("pattern" in schema) + len(_members(schema, "patternProperties"))
+            self._refuse_own_base(schema)
+            self._costs[id(schema)] = _cost(schema)
+            self.patterns += _patterns(schema)
             total += len(self._applying(schema))
-            if patterns > _MOST_PATTERNS or total > _MOST_STEPS // 3:
-                raise ValueError(f"it has over {_MOST_PATTERNS} patterns, or is too intricate")
+            if len(self.patterns) > _MOST_PATTERNS or sum(map(len, self.patterns)) > 5000:
+                raise ValueError(f"it has over {_MOST_PATTERNS} patterns, or very long ones")
+            if len(seen) > _MOST_PARTS or total > 10 * _MOST_PARTS:
+                raise ValueError("it is too intricate")
             named = _members(schema, "properties", "patternProperties")
             below = _listed(schema, *_FOR_ANY_CHILD, "prefixItems")
             for child in (*named, *below, *self._in_place(schema)):
                 if id(child) not in seen:
                     seen.add(id(child))
                     waiting.append(child)
+
+    def _refuse_own_base(self, part: Any) -> None:
+        """An $id would change what the references under it point to."""
+        nested = isinstance(part, dict) and part is not self._root
+        if nested and any(isinstance(part.get(name), str) for name in ("$id", "id")):
+            raise ValueError("only the top level may have an $id")
 
     def _in_place(self, schema: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield from _listed(schema, *_IN_PLACE)
@@ -114,6 +123,7 @@ class _Work:
             for step in path:
                 name = step.replace("~1", "/").replace("~0", "~")
                 target = target[int(name) if isinstance(target, list) else name]
+                self._refuse_own_base(target)
         except LookupError:
             raise ValueError(f"nothing is at {schema['$ref']}") from None
         if isinstance(target, dict):
@@ -129,7 +139,7 @@ class _Work:
                 # These keywords go through their neighbours a second time.
                 again = "unevaluatedProperties" in schema or "unevaluatedItems" in schema
                 applied += self._applying(part, depth + 1) * (1 + again)
-                if len(applied) > _MOST_AT_ONCE:
+                if len(applied) > _MOST_PARTS:
                     raise ValueError("it is too intricate")
             self._applied[id(schema)] = applied
         return self._applied[id(schema)]
@@ -141,8 +151,12 @@ class _Work:
         waiting = [([value], self._applying(self._root))]
         while waiting:
             values, schemas = waiting.pop()
-            size = sum(1 + len(v) // 50 if isinstance(v, str | list | dict) else 1 for v in values)
-            steps += size * len(schemas)
+            texts = (t for v in values for t in (v if isinstance(v, dict) else [v]))
+            characters = sum(len(text) for text in texts if isinstance(text, str))
+            size = len(values) + sum(len(v) for v in values if isinstance(v, list | dict))
+            for schema in schemas:
+                each, states = self._costs[id(schema)]
+                steps += len(values) * each + size + characters * (1 + states) // 30
             children: dict[str | None, list[Any]] = {}
             for parent in values:
                 if isinstance(parent, list):
@@ -155,12 +169,34 @@ class _Work:
                 for schema in schemas:
                     for part in _for_child(schema, key):
                         below += self._applying(part)
-                    steps += 10
+                    steps += 15
                     if steps + len(below) > _MOST_STEPS:
                         return False
                 if below:
                     waiting.append((group, below))
         return steps <= _MOST_STEPS
+
+
+def _patterns(schema: dict[str, Any]) -> list[str]:
+    keyed = schema.get("patternProperties")
+    patterns = [schema.get("pattern"), *(keyed if isinstance(keyed, dict) else ())]
+    return [pattern for pattern in patterns if isinstance(pattern, str)]
+
+
+def _cost(schema: dict[str, Any]) -> tuple[int, int]:
+    """The steps that a schema's own keywords take for a value, and its patterns' states."""
+    steps = 1 + 100 * ("multipleOf" in schema) + 20 * ("format" in schema)
+    for keyword in ("enum", "const", "required", "dependentRequired", "dependencies"):
+        if keyword in schema:
+            steps += len(str(schema[keyword])) // 30
+    states = 0
+    for pattern in _patterns(schema):
+        if re.search(r"\(\?[a-zA-Z-]", pattern):  # Not in the standard, and slow to compile.
+            raise ValueError("a pattern can't set flags")
+        counts = [max(int(count), 1) for count in re.findall(r"(\d{1,9}),?\}", pattern)]
+        nested = re.search(r"[)}]\{", pattern)
+        states += len(pattern) + (math.prod(counts) * len(pattern) // 4 if nested else sum(counts))
+    return steps, min(states, 30_000)
 
 
 def _for_child(schema: dict[str, Any], name: str | None) -> list[dict[str, Any]]:

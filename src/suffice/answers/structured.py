@@ -3,16 +3,18 @@
 import json
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache, partial
 from typing import Any
 
 from suffice.answers import schemas
+from suffice.answers.reader import Reader
 from suffice.answers.replies import visible
 from suffice.errors import InputError
 
-LONGEST = 200_000
+LONGEST = 100_000
 """JSON is looked for in this many characters at the end of a reply."""
 _MOST_TRIES = 100
 _OPENING = re.compile(r'\{(?=\s{0,200}["}])|\[(?=\s{0,200}[-\d"\[\]{tfn])')
@@ -39,8 +41,15 @@ _DECODER = json.JSONDecoder(parse_float=_number, parse_constant=_number)
 compact = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode
 
 
-def json_key(answer: str) -> str:
-    return next(map(compact, _decoded(answer)), answer)
+def _counted(value: Any, fields: Sequence[str] | None) -> Any:
+    if fields and isinstance(value, dict):
+        return {name: value[name] for name in fields if name in value}
+    return value
+
+
+@lru_cache(maxsize=128)
+def json_key(answer: str, fields: Sequence[str] | None = None) -> str:
+    return next((compact(_counted(value, fields)) for value in _decoded(answer)), answer)
 
 
 def _decoded(text: str) -> list[Any]:
@@ -62,15 +71,17 @@ def _documents(reply: str) -> list[Any]:
         return whole
     if len(text) > LONGEST:
         text = text[text.rfind("\n{") :]  # Never start in the middle of a document.
-    found, at = [], 0
+    found, at, strays = [], 0, 0
     while len(text) <= LONGEST and (opening := _OPENING.search(text, at)):
         at = _end_of_brackets(text, opening.start())
         if at:
             found.append(text[opening.start() : at])
-        elif opening[0] == "{":
+        elif (strays + 1) * len(text) > LONGEST // 2 or re.match(
+            r"\[?\s*\{", text[opening.start() :]
+        ):
             return []  # The last document broke off, so any before it were drafts.
         else:
-            break
+            at, strays = opening.end(), strays + 1
     return [value for document in found[-_MOST_TRIES:] for value in _decoded(document)]
 
 
@@ -80,15 +91,18 @@ def _end_of_brackets(text: str, start: int) -> int:
         depth += (token[0] in "[{") - (token[0] in "]})")
         if not depth:
             return token.end()
+        if depth > 200:
+            break
     return 0
 
 
-def json_reader(kind: Structured) -> tuple[str, Callable[[str], str | None]]:
-    """The instruction and the extractor for a structured kind."""
+def json_reader(kind: Structured) -> Reader:
     if isinstance(kind.schema, Mapping):
         schema, check = schemas.for_schema(kind.schema)
-    else:
+    elif hasattr(kind.schema, "model_validate_json") and isinstance(kind.schema, type):
         schema, check = schemas.for_model(kind.schema)
+    else:
+        raise InputError(f"{kind.schema!r} is neither a pydantic model class nor a JSON schema.")
     fields = None if kind.fields is None else _field_names(kind)
 
     def extract(reply: str) -> str | None:
@@ -97,9 +111,7 @@ def json_reader(kind: Structured) -> tuple[str, Callable[[str], str | None]]:
         objects = [value for value in documents if isinstance(value, dict)]
         for value in documents[-1:] + objects[-1:]:
             try:
-                value = _DECODER.decode(check(compact(value), value))
-                if fields:
-                    value = {name: value[name] for name in fields if name in value}
+                value = _counted(_DECODER.decode(check(compact(value), value)), fields)
                 answer = compact(value)
                 answer.encode()  # A lone surrogate could be neither stored nor sent.
             except (ValueError, TypeError, RecursionError):
@@ -107,7 +119,8 @@ def json_reader(kind: Structured) -> tuple[str, Callable[[str], str | None]]:
             return None if fields and not value else answer
         return None
 
-    return f"End with JSON that fits this schema: {schema}", extract
+    instruction = f"End with JSON that fits this schema: {schema}"
+    return Reader(instruction, extract, partial(json_key, fields=fields))
 
 
 def _field_names(kind: Structured) -> Sequence[str]:
@@ -120,7 +133,7 @@ def _field_names(kind: Structured) -> Sequence[str]:
         known = getattr(kind.schema, "model_fields", None)
     if known and (unknown := [name for name in names if name not in known]):
         raise InputError(f"There is no field {unknown[0]!r}. Choose from: {', '.join(known)}.")
-    return names
+    return tuple(names)
 
 
 def read_tool_calls(reply: str) -> str | None:

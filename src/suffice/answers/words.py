@@ -16,6 +16,8 @@ from suffice.answers.replies import (
 )
 
 _MOST_WORDS = 12
+_FILLER = {"the", "a", "an", "i", "you", "it", "this", "that", "here", "there", "is", "of", "in"}
+_FILLER |= {"to", "and", "how", "so", "therefore", "thus"}
 _EXPLANATION = re.compile(
     r"[,;] (?:which|who|as|so|but|though|although|and (?:I|it)|not|the|an?|it) | (?:because|since) "
     r"| \([^()]*\)\.?$| [-–] |—"
@@ -38,21 +40,26 @@ _PICKS = re.compile(
     r"(?:(?:[Oo]ption|[Cc]hoice|answer) \(?([A-J])\b|\(?([A-J])(?:\)|\.?$)))"
     r"|\b([A-J])\)? is (?:the )?(?:correct|right|best|answer|most)\b"
 )
+_REJECTS = re.compile(r"\b(?:not|incorrect|wrong|if)\b", re.I)
 _YES_NO = re.compile(
     r"""["'(]?(?:(yes|true)\b(?!\ (?:or|and)\ (?:no|false)\b|/|-\w)
       |(no|false)(?=$|[.,;:!"')—]|\ [-(]|\ (?:it|he|she|they|we|you|i|the|because|since|as)\b))""",
     re.I | re.X,
 )
 _CONCLUSION = re.compile(
-    r"(?:^(?:so|therefore|thus|hence|in short|overall)\b[,:]? |: |"
+    r"(?:^(?:so|therefore|thus|hence|in short|overall)\b[,:]? |: |, so,? |"
     r"\b(?:say|statement is|claim is) )",
     re.I,
 )
-_COPULA = re.compile(r" (?:is|was|are|were)(?: called| named| known as)?:? ")
+_COPULA = re.compile(r"(?: is| was| are| were|(?<=It)['’]s)(?: called| named| known as)?:? ")
 _NAME = re.compile(
     r"(?:the )?[A-Z][\w.'’+#-]*(?:,? (?:(?:of|the|de|da|van|von) )*[A-Z\d][\w.'’-]*)*"
 )
-DATE = re.compile(r"\b(?:\d{1,2}/\d{1,2}/\d{2,4}|\d{4}-\d\d-\d\d|\d{1,2}:\d\d(?: ?[apAP][mM])?)\b")
+MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)(?:[ru]*ary|ch|il|[ey]|ust|[a-z]*ber)?"
+DATE = re.compile(
+    r"\b(?:\d{1,2}/\d{1,2}/\d{2,4}|\d{4}-\d\d-\d\d|\d{1,2}:\d\d(?::\d\d)?(?: ?[apAP]\.?[mM])?"
+    rf"|(?:{MONTH} \d\d?(?:st|nd|rd|th)?|\d\d? {MONTH}),? \d{{4}})\b"
+)
 
 
 def fold(answer: str) -> str:
@@ -144,13 +151,15 @@ def read_choice(text: str, options: Mapping[str, str], several: bool) -> str | N
         return answer
     for sentence in last_sentences(text):
         picks = {"".join(pick) for pick in _PICKS.findall(tidy(sentence))}
-        if len(picks) == 1 and not re.search(r"\b(?:not|incorrect|wrong|if)\b", sentence, re.I):
+        if len(picks) == 1 and not _REJECTS.search(sentence):
             return _option(picks.pop(), options)
     first, last = text[:SPAN].partition("\n")[0], text[-SPAN:].rpartition("\n")[2]
     if len(set(_OPTION_LINE.findall(text[-SPAN:]))) < 2 and not abstains(last):
         for line in (last, first):
             # A line that starts "A:" is usually the answer half of a dialogue.
-            alone = re.match(r"\W*[A-Za-z](?:\W*$|\W{0,2}[).] )|[B-J]: ", line) or line == text
+            alone = re.match(r"\W*[A-Za-z](?:\W*$|\W{0,2}[).] )|[B-J]: ", line) or (
+                line == text and not _REJECTS.search(line)
+            )
             if (
                 alone
                 and not line.startswith("A: Let")
@@ -179,6 +188,10 @@ def read_yesno(text: str) -> str | None:
     return yes_or_no(text[:80].partition("\n")[0])
 
 
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.lower()))
+
+
 def _named_in(sentence: str, question: str) -> str | None:
     """What a sentence such as "The capital is Paris." names."""
     if len(bold := BOLD.findall(sentence)) == 1 and not _COPULA.search(bold[0]):
@@ -186,18 +199,22 @@ def _named_in(sentence: str, question: str) -> str | None:
     if dates := DATE.findall(sentence):
         return str(dates[-1])
     sides = _COPULA.split(phrase(sentence, 25) or "")
+    asked = _words(question[-SPAN:])
+    if asked & (_words(sentence) - _FILLER):  # It restates the question, so look for what is new.
+        names = [name for name in _NAME.findall(sentence) if _words(name) - asked - _FILLER]
+        if len(names) == 1 and (" " in names[0] or not sentence.startswith(names[0])):
+            return _unwrap(names[0])
     if len(sides) != 2:
         return None
-    asked = set(re.findall(r"\w+", question[-SPAN:].lower()))
     for side, other in (sides[::-1], sides):
-        words, others = (set(re.findall(r"\w+", part.lower())) for part in (side, other))
+        words, others = _words(side), _words(other)
         if words <= asked:
             continue
-        echoes = len(others - asked - {"the", "it", "so", "therefore"}) * 2 < len(others)
-        if asked and echoes and len(words) <= 4:
+        echoes = len(others - asked - _FILLER) < len((others & asked) - _FILLER)
+        if echoes and len(words) <= 4 and not words <= _FILLER:
             return _unwrap(side)
         if _NAME.fullmatch(side) and (side is sides[1] or other.startswith("the ")):
-            return None if side in ("It", "This", "That", "Here", "There") else _unwrap(side)
+            return None if words <= _FILLER else _unwrap(side)
     return None
 
 
@@ -205,7 +222,11 @@ def claimed_text(claim: Claim, question: str) -> str | None:
     if claim.boxed:
         return None if abstains(claim.text) else _unwrap(claim.text) or None
     sentence = first_sentence(claim.text)
-    named = _named_in(sentence, question) if re.match(r"(?:The|It) .* is ", sentence) else None
+    named = (
+        _named_in(sentence, question)
+        if re.match(r"(?:The|It)\b.* is |[A-Z].* is the ", sentence)
+        else None
+    )
     return named or phrase(claim.text)
 
 
