@@ -7,6 +7,7 @@ A JSONL row has `text` and one of `expect`, `source_answer` (a publisher's own e
 """
 
 import argparse
+import asyncio
 import json
 import re
 import statistics
@@ -66,7 +67,7 @@ def stress() -> None:
     print("\n| kind | slowest at 1 KB, ms | at 100 KB | at 4 MB |\n|---|---|---|---|")
     for kind in (*KINDS, {"type": "object"}):
         worst = []
-        for size in (900, 100_000, 4_000_000):
+        for size in (900, 99_000, 4_000_000):
             times = []
             for piece in HOSTILE:
                 for lead in ("", "The answer is "):
@@ -77,6 +78,24 @@ def stress() -> None:
             seconds, piece = max(times)
             worst.append(f"{seconds * 1000:.1f} (`{piece!r}`)")
         print("|", " | ".join([str(kind), *worst]), "|")
+
+
+async def algebra() -> None:
+    match = reader_for("math").match
+
+    async def milliseconds(answer: str) -> float:
+        start = time.perf_counter()
+        await match(answer, ["1"])
+        return (time.perf_counter() - start) * 1000
+
+    cold = await asyncio.gather(milliseconds("x+1"), milliseconds("x+2"))
+    print(f"\nStarting both workers: {max(cold):.0f} ms")
+    times = [await milliseconds(rf"\frac{{x}}{{\sqrt{{{n}}}+1}}") for n in range(2, 52)]
+    print(f"A new expression: median {statistics.median(times):.1f} ms")
+    endless = asyncio.create_task(milliseconds(r"\sin(x^{x^{x^{x^{x^{x}}}}})"))
+    await asyncio.sleep(0.05)
+    beside = await milliseconds(r"\sqrt{999}")
+    print(f"An endless one: {await endless:.0f} ms. Another beside it: {beside:.0f} ms")
 
 
 if __name__ == "__main__":
@@ -91,3 +110,4 @@ if __name__ == "__main__":
         report(file, args.half, args.show)
     if args.stress:
         stress()
+        asyncio.run(algebra())

@@ -79,6 +79,7 @@ NUMBERS = [
     ("Answer: 1 000 000", "1000000"),
     ("Answer: 1,00,000", "100000"),
     ("Answer: $5k", "5000"),
+    ("I am sorry for the wait. He has 26.", "26"),
     ("Answer:\n- 5 apples", "5"),
     ("Answer:\n1. First add 3 and 4.\n2. We get 7.", "7"),
     ("She has 18 apples after 3 days.", "18"),

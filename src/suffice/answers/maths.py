@@ -59,7 +59,8 @@ _INLINE = re.compile(
 BOLD = re.compile(r"\*\*([^*\n]{1,100})(?<!:)\*\*(?!:)")
 _IN_PROSE = re.compile(r"(?<![\w.^{/:)])(?:-|\\frac|\.?[0-9])")
 _BACKGROUND = re.compile(
-    r"\b(?:after|in|for|over|within|per|among|from|out of|on|all|the|those|these|away|every|by|than)"
+    r"\b(?:after|in|for|over|within|per|among|from|out of|on"
+    r"|all|the|those|these|away|every|by|than)"
     r"(?: [a-z]+ing)?(?: the| all)? $",
     re.I,
 )

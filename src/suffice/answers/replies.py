@@ -58,7 +58,7 @@ _SENTENCE_END = re.compile(
 _DANGLES = re.compile(r"(?: (?:and|or|the|is|of|to|we|so|then|by|[-+*/])|[,=(])$")
 _ABSTAINS = re.compile(
     r"\b(?:i(?: really| just)? (?:do not|don['’]t) (?:know|have)|(?:i|we) (?:can ?not|can['’]t"
-    r"|won['’]t|am unable|are unable)|i['’]m (?:sorry|unable|not able)|i am (?:sorry|not able)"
+    r"|won['’]t|am unable|are unable)|i['’]m (?:unable|not able)|i am not able|sorry,? but"
     r"|not sure|no idea|(?:not enough|insufficient|need more) (?:information|data)"
     r"|(?:impossible|not possible|unable) to (?:determine|say|tell|answer|solve))"
 )
