@@ -150,6 +150,8 @@ def test_cap_too_large(status, message, limit):
         (400, f"{CONTEXT}. (9000 in the messages, 5000 in the completion)", {}, PromptTooLong),
         (400, "request (9000 tokens) exceeds the context size (4096 tokens)", {}, PromptTooLong),
         (400, "Too much.", {"code": "context_length_exceeded"}, PromptTooLong),
+        (400, "max_tokens must be greater than the thinking budget", {}, BackendError),
+        (400, "max_tokens must be from 6000 to 9000 (inclusive)", {}, BackendError),
         (413, "Entity too large", {}, PromptTooLong),
         (400, "n_cmpl cannot be greater than the number of slots", {}, ChoicesRefused),
         (400, "n must be 1 when using greedy sampling, got 2.", {}, ChoicesRefused),

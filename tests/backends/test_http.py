@@ -102,6 +102,24 @@ async def test_proxy_variables(server, monkeypatch):
         assert len(proxy.requests) == len(server.requests) == 1
 
 
+async def test_a_proxys_tunnel_never_sees_the_key(server, monkeypatch):
+    heard = []
+
+    async def refuse(reader, writer):
+        heard.append(await reader.readuntil(b"\r\n\r\n"))
+        writer.write(b"HTTP/1.1 407 Who are you\r\nContent-Length: 0\r\n\r\n")
+        writer.close()
+
+    async with await asyncio.start_server(refuse, "127.0.0.1", 0) as proxy:
+        monkeypatch.setenv("HTTPS_PROXY", f"127.0.0.1:{proxy.sockets[0].getsockname()[1]}")
+        url = server.url.replace("http", "https")
+        with pytest.raises(BackendError, match="407") as raised:
+            await ask(HTTPBackend("m", base_url=url, api_key="secret"))
+    assert heard[0].startswith(b"CONNECT")
+    assert b"secret" not in heard[0]
+    assert not raised.value.maybe_billed
+
+
 async def test_no_limit_on_connections(server):
     server.play(Hang())
     async with opened(HTTPBackend("m", base_url=server.url)) as backend:

@@ -48,7 +48,8 @@ class HTTPBackend:
         self._lacks_key = self.counts_cap and not key
         self._protocol = ChatProtocol(self._endpoint, official=self.counts_cap, stream=stream)
         self._url = url.with_path(url.path.rstrip("/") + _PATH, keep_query=True)
-        self._sessions = Sessions(self._endpoint, headers)
+        self._headers = headers
+        self._sessions = Sessions(self._endpoint)
 
     def __repr__(self) -> str:
         return f"HTTPBackend({self._endpoint.model!r}, base_url={self.base_url!r})"
@@ -68,7 +69,7 @@ class HTTPBackend:
         try:
             # Leaving this block before the body's end closes the connection.
             async with session.post(
-                self._url, data=exchange.content, allow_redirects=False
+                self._url, data=exchange.content, headers=self._headers, allow_redirects=False
             ) as response:
                 exchange.begin(response.status, response.headers)
                 body = response.content

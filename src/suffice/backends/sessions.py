@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Mapping
 from contextlib import suppress
 from urllib.request import getproxies, proxy_bypass
 
@@ -25,12 +24,12 @@ _CONNECT_SECONDS = 15
 class Sessions:
     """Opens a loop's session for its first user, and closes it after its last.
 
-    A loop touches only its own entries, so threads need no lock.
+    A loop touches only its own entries, so threads need no lock. Sessions have no default headers,
+    because aiohttp would show them to a proxy, key and all.
     """
 
-    def __init__(self, endpoint: Endpoint, headers: Mapping[str, str] | None = None) -> None:
+    def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._headers = headers
         self._proxy = _proxy_for(URL(endpoint.url))
         self._sessions: dict[asyncio.AbstractEventLoop, aiohttp.ClientSession] = {}
         self._users: Counter[asyncio.AbstractEventLoop] = Counter()
@@ -42,7 +41,6 @@ class Sessions:
                 connector=aiohttp.TCPConnector(limit=0),
                 timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
                 cookie_jar=aiohttp.DummyCookieJar(),
-                headers=self._headers,
                 proxy=self._proxy,
             )
         self._users[loop] += 1

@@ -18,9 +18,7 @@ _OVER_CONTEXT = re.compile(
     r"context[ _](?:length|size|window)|maximum (?:model|prompt) length|input token count"
     r"|(?:prompt|input) is too long|string_above_max_length|too many (?:input )?tokens"
 )
-_OVER_CAP = re.compile(
-    r"too large|at most|less than|greater than|exceed|range|above.max|maximum|<=|\d > \d"
-)
+_OVER_CAP = re.compile(r"too large|cannot be greater than|above.max")
 _CAP_LIMIT = re.compile(
     rf"(?:at most|less than or equal to|<=|\[1,|\d >|maximum (?:value )?(?:is|of)) `?{_N}"
     rf"|to {_N} \(inclusive\)"
@@ -31,9 +29,11 @@ _CAP_BOUND = re.compile(rf"to {_N} \(exclusive\)")
 def read_overflow(text: str, cap: int | None, quote: str) -> CapTooLarge | PromptTooLong | None:
     """`text` is the error in lower case, and `quote` is how to show it."""
     context, prompt = _number(_CONTEXT, text), _number(_PROMPT, text)
+    bound = _number(_CAP_BOUND, text)
+    most = bound - 1 if bound else _number(_CAP_LIMIT, text)
     if context and prompt:
         cap_at_fault = prompt < context
-    elif re.search(_CAP, text) and _OVER_CAP.search(text):
+    elif re.search(_CAP, text) and (most < (cap or 0) if most else _OVER_CAP.search(text)):
         cap_at_fault = True
     elif _OVER_CONTEXT.search(text):
         # Newer vLLMs stop counting once prompt and cap overflow, so either may be at fault.
@@ -45,9 +45,8 @@ def read_overflow(text: str, cap: int | None, quote: str) -> CapTooLarge | Promp
             f"The prompt is too long. Shorten it, or use a model with a larger context. {quote}"
         )
     # The limit is kept for later calls, so it must hold for any prompt, not just for this one.
-    bound = _number(_CAP_BOUND, text)
-    limit = context or (bound - 1 if bound else _number(_CAP_LIMIT, text))
-    return CapTooLarge(f"The output cap is too large. Lower max_tokens. {quote}", limit or None)
+    limit = context or most or None
+    return CapTooLarge(f"The output cap is too large. Lower max_tokens. {quote}", limit)
 
 
 def _number(pattern: re.Pattern[str], text: str) -> int | None:
