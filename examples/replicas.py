@@ -27,10 +27,16 @@ async def start_replica(name: str) -> web.AppRunner:
 
     app = web.Application()
     app.router.add_post("/v1/chat/completions", add)
-    runner = web.AppRunner(app, shutdown_timeout=0.001)
+    runner = web.AppRunner(app, handler_cancellation=True)
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", 0).start()
     return runner
+
+
+async def kill(replica: web.AppRunner) -> None:
+    for connection in replica.server.connections:
+        connection.force_close()
+    await replica.cleanup()
 
 
 async def main() -> None:
@@ -45,11 +51,11 @@ async def main() -> None:
             done += 1
             answered += result.answer is not None
             if done == len(questions) // 2:
-                await replicas.pop("a").cleanup()
+                await kill(replicas.pop("a"))
                 print(f"Killed replica a. Calls served so far: {dict(sorted(served.items()))}")
     print(f"Answered {answered} of {len(questions)}. Calls served: {dict(sorted(served.items()))}")
     for runner in replicas.values():
-        await runner.cleanup()
+        await kill(runner)
 
 
 if __name__ == "__main__":
