@@ -38,7 +38,7 @@ class Trials(NamedTuple):
 
 def recorded_sets(folder: Path) -> Iterator[tuple[str, str, Votes]]:
     seen = set()
-    for path in sorted(folder.rglob("*.jsonl"), key=lambda path: "__" not in path.stem):
+    for path in sorted(folder.rglob("*.jsonl"), key=lambda path: ("__" not in path.stem, path)):
         questions = read_recording(path)
         task = re.split("[^a-z]", path.stem.rpartition("__")[2].lower())[0] or path.stem
         for arm in questions[0].arms:

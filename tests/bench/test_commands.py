@@ -133,6 +133,13 @@ async def test_a_live_run_is_recorded_and_not_paid_for_twice(server, folder, cap
     assert json.loads(report.read_text())[0]["curves"] == first["curves"]
 
 
+async def test_a_larger_pilot_pays_only_for_what_is_new(server):
+    for questions, samples in [(2, 3), (5, 3), (5, 6)]:
+        command = f"predict sums.csv --price 1,2 --yes --limit {questions} --samples {samples}"
+        assert await live(server, command) == 0
+        assert len(server.requests) == questions * samples
+
+
 async def test_the_total_budget_holds(server, folder, capsys):
     command = "predict sums.csv --price 0,10 --yes --max-tokens 300 --budget usd=0.05"
     assert await live(server, command) == 0
@@ -140,6 +147,14 @@ async def test_the_total_budget_holds(server, folder, capsys):
     assert "larger --budget" in capsys.readouterr().err
     (path,) = (folder / "bench-results").glob("*.jsonl")
     assert len(read_recording(path)) == 6
+
+
+async def test_the_default_budget_leaves_a_tiny_run_room_for_whole_replies(server, capsys):
+    server.play(f"{'So ' * 800}the answer is 7.")
+    command = "predict sums.csv --price 1,4 --yes --json --limit 1 --samples 2 --strategy debate"
+    assert await live(server, command) == 0
+    assert json.loads(capsys.readouterr().out)["choice"]["accuracy"] > 0.9
+    assert server.completion_tokens > 800 * len(server.requests) >= 800 * 6
 
 
 async def test_a_sweep_gives_curves_over_rounds(server, folder):

@@ -54,7 +54,7 @@ def overview(analysis: Analysis) -> list[str]:
         f"Questions: {analysis.questions:,}. Arms: {len(analysis.arms)}. Models: {models}.",
         f"Most accurate: {short_names(analysis)[best.strategy]} at N = {best.point.n}, with "
         f"{best.point.accuracy:.1%} for {cost} a question. With this many questions, that is "
-        f"uncertain by about {margin:.1f} points.",
+        f"uncertain by about {margin:.1f} points either way.",
         *analysis.notes,
     ]
     return [printable(line) for line in lines]
@@ -142,10 +142,10 @@ def _tables(analysis: Analysis, label: Mapping[str, str]) -> Iterator[Table]:
         "stopping",
         "Adaptive against vanilla scaling",
         "The default controller, which sees no gold answers, and a fixed vote, replayed on the "
-        "same draws. These are with replacement, so both differ from the curves above. The "
+        "same draws. These are with replacement, which understates large votes for both. The "
         "saving compares whole curves: it is the ratio of costs at equal accuracy, left out where "
         "voting gains under a point.",
-        ["arm", "cap", "vanilla %", _cost(unit), "adaptive %", _cost(unit), "saving at equal %"],
+        ["arm", "cap", "vanilla %", _cost(unit), "adaptive %", _cost(unit), "saving"],
         [
             [
                 label[name],
@@ -232,7 +232,7 @@ def _columns(curves: Mapping[str, Sequence[Point]], room: int) -> list[int]:
 
 
 def _percent(share: float | None) -> str:
-    return "–" if share is None else f"{100 * share:.1f}"
+    return "–" if share is None else f"{round(100 * share, 6):.1f}"
 
 
 def _in_words(cost: float, unit: Unit) -> str:

@@ -26,6 +26,8 @@ from suffice.recording import read_recording, write_recording
 
 HEADROOM = 4
 """With no --budget, a live run may spend this many times its estimate."""
+SMALLEST_ALLOWANCE = 100_000
+"""Tokens. Replies are capped to fit the budget, so a tinier one would cut them short."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -111,7 +113,8 @@ def add_source_options(
     add(
         "--budget",
         type=options.budget,
-        help=f"for the whole run, such as usd=5 (default: {HEADROOM} times the estimate)",
+        help=f"for the whole run, such as usd=5 (default: {HEADROOM} times the estimate, or more "
+        "for a very small run)",
     )
     add("--yes", action="store_true", help="spend without asking")
     options.add_data_options(parser)
@@ -164,7 +167,7 @@ async def _record(args: argparse.Namespace) -> sources.Recording:
     solver = options.solver_from(args)
     estimate = await solver.estimate(rows, args.samples)
     budget = args.budget or _default_budget(estimate)
-    _say(f"Plan: {len(rows):,} questions × {len(solver.arms)} arms × {args.samples} samples.")
+    _say(f"Questions × arms × samples: {len(rows):,} × {len(solver.arms)} × {args.samples}.")
     _show_bill(estimate, budget)
     if estimate.usd != 0 and not args.yes:
         _ask_to_spend()
@@ -216,17 +219,17 @@ def _labelled_rows(args: argparse.Namespace) -> list[Row]:
 def _default_budget(estimate: Estimate) -> Budget:
     if estimate.usd == 0:
         return Budget(samples=estimate.samples)
+    tokens = max(HEADROOM * estimate.tokens, SMALLEST_ALLOWANCE)
     if estimate.usd is None:
-        return Budget(tokens=HEADROOM * estimate.tokens)
-    return Budget(usd=float(f"{HEADROOM * estimate.usd:.2g}"))
+        return Budget(tokens=tokens)
+    return Budget(usd=float(f"{estimate.usd * tokens / estimate.tokens:.2g}"))
 
 
 def _show_bill(estimate: Estimate, budget: Budget) -> None:
     most = f" (at most {dollars(estimate.most_usd)})" if estimate.most_usd else ""
-    _say(
-        f"Estimate: {estimate.calls:,} calls, {estimate.tokens:,} tokens, "
-        f"{dollars(estimate.usd)}{most}. Reasoning models write far more than it assumes."
-    )
+    likely = dollars(estimate.usd and float(f"{estimate.usd:.2g}"))
+    _say(f"Estimate: {estimate.calls:,} calls, about {estimate.tokens:,} tokens, {likely}{most}.")
+    _say("It assumes short replies. A reasoning model may write ten times as much.")
     limits = {name: limit for name, limit in asdict(budget).items() if limit is not None}
     _say(f"Hard limit: --budget {','.join(f'{name}={limit}' for name, limit in limits.items())}")
     if any(limit < (getattr(estimate, name, 0) or 0) for name, limit in limits.items()):
