@@ -30,7 +30,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture
 async def server():
     random = Random(0)
-    replies = [f"{'So ' * 200}the answer is {random.choice('7778')}." for _ in range(999)]
+    replies = [f"Try {n}: {'so ' * 200}the answer is {random.choice('7778')}." for n in range(999)]
     async with ChatServer(replies) as running:
         yield running
 
@@ -150,7 +150,7 @@ async def test_the_total_budget_holds(server, folder, capsys):
 
 
 async def test_the_default_budget_leaves_a_tiny_run_room_for_whole_replies(server, capsys):
-    server.play(f"{'So ' * 800}the answer is 7.")
+    server.play([f"Try {n}: {'so ' * 800}the answer is 7." for n in range(99)])
     command = "predict sums.csv --price 1,4 --yes --json --limit 1 --samples 2 --strategy debate"
     assert await live(server, command) == 0
     assert json.loads(capsys.readouterr().out)["choice"]["accuracy"] > 0.9

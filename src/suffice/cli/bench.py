@@ -196,8 +196,9 @@ async def _record(args: argparse.Namespace) -> sources.Recording:
     taken = sum(len(arm.answers) for question in questions for arm in question.arms.values())
     if taken < estimate.samples:
         _say(
-            f"It has only {taken:,} of {estimate.samples:,} samples: the budget ran out, or calls "
-            "failed. Run again with a larger --budget to add the rest."
+            f"It has only {taken:,} of {estimate.samples:,} samples. If the budget ran out, a "
+            "larger --budget adds the rest. Sampling also stops when calls fail, or when the model "
+            "repeats one text."
         )
     return sources.Recording(name, questions, prices)
 
