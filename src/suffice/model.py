@@ -3,17 +3,18 @@
 import copy
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
+from functools import partial
 from importlib.util import find_spec
 from numbers import Real
-from typing import Any
+from typing import Any, Protocol
 
 import orjson
 
 from suffice import strategies
-from suffice.backends import Backend
-from suffice.backends.choose import choose_backend
+from suffice.backends import Backend, Reply, Request
+from suffice.backends.choose import Origin, choose_backend
 from suffice.budget import check_positive
 from suffice.errors import InputError
 from suffice.pricing import Price, listed_price
@@ -26,6 +27,21 @@ _MANAGED = frozenset(
     "max_tokens max_completion_tokens n_predict".split()
 )
 _TOOL_PREAMBLE_TOKENS = 512
+
+
+class Quota(Protocol):
+    """Limits that other processes share, such as a `suffice.cluster.SharedQuota`."""
+
+    @property
+    def usd(self) -> float | None: ...
+
+    async def send(self, model: "Model", request: Request, attempt: Any) -> Reply: ...
+
+
+class Workers(Protocol):
+    """Other processes to host a backend in, such as `suffice.cluster.RayWorkers`."""
+
+    def host(self, origin: Origin, recipe: Callable[[], Origin]) -> Backend: ...
 
 
 class Model:
@@ -51,11 +67,18 @@ class Model:
         limiter: AbstractAsyncContextManager[Any] | None = None,
         timeout: float = 600,
         retry_seconds: float = 45,
+        shared: Quota | None = None,
+        workers: Workers | None = None,
     ) -> None:
         for setting, value in {"n": n, "rpm": rpm, "tpm": tpm, "concurrency": concurrency}.items():
             check_positive(setting, value)
         check_positive("timeout", timeout, whole=False)
         check_positive("retry_seconds", retry_seconds or None, whole=False)
+        if not (shared is None or hasattr(shared, "send")):
+            raise InputError("shared takes a suffice.cluster.SharedQuota(url).")
+        if not (workers is None or (hasattr(workers, "host") and client is None)):
+            raise InputError("workers takes a suffice.cluster.RayWorkers(address), and no client.")
+        self.shared = shared
         self.stated_price = _checked_price(price)
         self.n = n
         self.limiter = limiter
@@ -65,8 +88,9 @@ class Model:
         sampling = {} if temperature is None else {"temperature": temperature}
         self._set(max_tokens, {**(params or {}), **sampling})
 
-        self._origin = origin = choose_backend(source, base_url, api_key, client, stream)
-        self.backend = origin.backend
+        recipe = partial(choose_backend, source, base_url, api_key, client, stream)
+        self._origin = origin = recipe()
+        self.backend = workers.host(origin, recipe) if workers else origin.backend
         self.name = name or origin.name
         # An embedded model's first call may include a download, and no connection can hang.
         self.timeout = None if origin.embedded else timeout
@@ -75,7 +99,12 @@ class Model:
             if origin.account
             else Account(rpm, tpm, concurrency)
         )
-        _ = self.price  # The price table loads now rather than in the middle of a vote.
+        # The price table loads now rather than in the middle of a vote.
+        if self.price is None and shared and shared.usd:
+            raise InputError(
+                f"A shared spending cap needs a price, and none is known for {self.name}. Give "
+                "price=(in, out) in dollars per million tokens."
+            )
 
     def __repr__(self) -> str:
         return f"Model({self.name!r})"
@@ -87,6 +116,10 @@ class Model:
         twin = copy.copy(self)
         twin._set(max_tokens, params or {})
         return twin
+
+    @property
+    def origin(self) -> Origin:
+        return self._origin
 
     @property
     def price(self) -> Price | None:

@@ -3,6 +3,7 @@
 import argparse
 import os
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any, TypeVar
 
 from suffice.answers import KINDS
@@ -71,6 +72,26 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     add("--rpm", type=int, metavar="N", help="requests a minute")
     add("--tpm", type=int, metavar="N", help="tokens a minute")
 
+    add = parser.add_argument_group("many processes, and tracing").add_argument
+    add(
+        "--shared",
+        metavar="URL",
+        default=os.environ.get("SUFFICE_SHARED") or None,
+        help="a Redis or Valkey through which to share --rpm and --tpm (default: SUFFICE_SHARED)",
+    )
+    add("--shared-usd", type=float, metavar="USD", help="a cap on what all of them spend")
+    add("--shared-name", metavar="NAME", help="which quota on that server (default: default)")
+    add("--trace", action="store_true", help="send spans to OTEL_EXPORTER_OTLP_ENDPOINT")
+    add("--trace-content", action="store_true", help="the same, with prompts and replies")
+
+
+def add_ray_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("Ray").add_argument
+    add("--ray", metavar="ADDRESS", help="make the calls on this cluster: HOST:PORT or auto")
+    add("--ray-workers", type=int, metavar="N", help="(default: one a node, or all that GPUs fit)")
+    add("--ray-cpus", type=float, metavar="N", help="for each worker (default: 1)")
+    add("--ray-gpus", type=float, metavar="N", help="for each worker (default: 0)")
+
 
 def add_vote_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("each question").add_argument
@@ -96,6 +117,8 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
 def models_from(args: argparse.Namespace) -> list[Model]:
     sources = args.model or [default_source()]
     urls = [args.base_url] if len(sources) == 1 else _each(args.base_url, sources, "--base-url")
+    shared = _cluster_part(args, "SharedQuota", "shared", "usd", "name")
+    workers = _cluster_part(args, "RayWorkers", "ray", "workers", "cpus", "gpus")
     return [
         Model(
             source,
@@ -109,6 +132,8 @@ def models_from(args: argparse.Namespace) -> list[Model]:
             concurrency=args.concurrency,
             rpm=args.rpm,
             tpm=args.tpm,
+            shared=shared,
+            workers=workers,
         )
         for source, url, variable, rates in zip(
             sources,
@@ -120,17 +145,33 @@ def models_from(args: argparse.Namespace) -> list[Model]:
     ]
 
 
-def settings_from(args: argparse.Namespace) -> dict[str, Any]:
-    """`Solver`'s keyword arguments."""
+def settings_from(args: argparse.Namespace, models: Sequence[Model] = ()) -> dict[str, Any]:
+    """`Solver`'s keyword arguments. Spans name the provider and settings of these `models`."""
     settings = {"strategies": args.strategy or "cot", "kind": args.kind, "system": args.system}
     if "effort" in args:
         profile = Profile.load(args.profile) if args.profile else None
         settings.update(profile=profile, effort=args.effort, hurry=args.hurry, abstain=args.abstain)
+    if args.trace or args.trace_content:
+        from suffice.telemetry import Spans, otlp_provider
+
+        settings["on_result"] = Spans(*models, content=args.trace_content, provider=otlp_provider())
     return settings
 
 
 def solver_from(args: argparse.Namespace) -> Solver:
-    return Solver(models_from(args), **settings_from(args))
+    models = models_from(args)
+    return Solver(models, **settings_from(args, models))
+
+
+def _cluster_part(args: argparse.Namespace, kind: str, option: str, *details: str) -> Any:
+    """What --OPTION and its --OPTION-DETAILs describe, or None."""
+    values = {name: getattr(args, f"{option}_{name}", None) for name in details}
+    given = {name: value for name, value in values.items() if value is not None}
+    if (address := getattr(args, option, None)) is not None:
+        return getattr(import_module("suffice.cluster"), kind)(address, **given)
+    if given:
+        raise InputError(f"--{option}-{next(iter(given))} needs --{option}.")
+    return None
 
 
 def _each(values: Sequence[T] | None, sources: Sequence[str], option: str) -> Sequence[T | None]:

@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_data_options(parser)
     options.add_model_options(parser)
     options.add_vote_options(parser)
+    options.add_ray_options(parser)
 
 
 async def run(args: argparse.Namespace) -> int:

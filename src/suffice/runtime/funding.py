@@ -93,8 +93,10 @@ def output_cap(model: Model, prompt: int, purse: Purse | None) -> int | None:
     """A call's cap before the budget's last word. None when nothing needs one."""
     account, tpm = model.account, model.account.limiter.tpm
     cap = min(model.max_tokens or math.inf, purse.cap if purse else math.inf)
+    if cap == math.inf and model.shared and model.shared.usd:
+        cap = max(account.ample_cap, GENEROUS_CAP)  # A worst case to reserve in the shared cap.
     stated_tpm = account.limiter.stated.tpm
-    if not model.max_tokens and tpm < math.inf and (purse or stated_tpm):
+    if not model.max_tokens and tpm < math.inf and (cap < math.inf or stated_tpm):
         cap = min(cap, max(min(account.ample_cap, tpm / 2), tpm / _CALLS_A_MINUTE))
     if stated_tpm:
         if stated_tpm - prompt < min(cap, SMALLEST_CAP):

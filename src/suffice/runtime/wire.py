@@ -3,7 +3,7 @@
 import asyncio
 from typing import Protocol
 
-from suffice.backends import Choice, Reply, Request
+from suffice.backends import Choice, Reply, Request, Tokens
 from suffice.errors import BackendUnavailable, RateLimited
 from suffice.model import Model
 
@@ -33,31 +33,49 @@ async def send(model: Model, request: Request, attempt: Attempt) -> Reply:
 
 async def _send(model: Model, request: Request, attempt: Attempt) -> Reply:
     limiter = model.account.limiter
-    caps = request.n * attempt.completion_tokens
-    counted = attempt.prompt_tokens + caps
+    counted = most_tokens(request, attempt)
     permit = await limiter.acquire(counted, retry=attempt.retry)
     replied = False
     try:
-        await attempt.sending()
-        async with asyncio.timeout(model.timeout):
-            reply = await model.backend.complete(request)
+        reply = await (model.shared.send if model.shared else exchange)(model, request, attempt)
         replied = True
-        if isinstance(reply, str):
-            return Reply([Choice(reply)])
         if reply.tokens:
-            no_refund = request.max_tokens and getattr(model.backend, "counts_cap", False)
-            counted = reply.tokens.prompt + (caps if no_refund else reply.tokens.completion)
+            counted = counted_tokens(model, request, attempt, reply.tokens)
         if reply.limits:
             limiter.adopt(reply.limits)
         return reply
     except RateLimited as refusal:
-        pause = attempt.backoff if refusal.retry_after is None else refusal.retry_after
-        limiter.slow_down(permit, pause if pause <= LONGEST_PAUSE else 0)
+        limiter.slow_down(permit, pause_after(refusal, attempt))
         raise
+    finally:
+        limiter.release(permit, counted, replied=replied)
+
+
+async def exchange(model: Model, request: Request, attempt: Attempt) -> Reply:
+    """What follows the last queue."""
+    try:
+        await attempt.sending()
+        async with asyncio.timeout(model.timeout):
+            reply = await model.backend.complete(request)
     except TimeoutError:
         message = f"{model.name} gave no reply in time. If it needs longer, raise its timeout."
         raise BackendUnavailable(message, maybe_billed=True) from None
     except ConnectionError as error:
         raise BackendUnavailable(f"{model.name}: {error!r}", maybe_billed=True) from error
-    finally:
-        limiter.release(permit, counted, replied=replied)
+    return Reply([Choice(reply)]) if isinstance(reply, str) else reply
+
+
+def most_tokens(request: Request, attempt: Attempt) -> int:
+    return attempt.prompt_tokens + request.n * attempt.completion_tokens
+
+
+def counted_tokens(model: Model, request: Request, attempt: Attempt, used: Tokens) -> int:
+    """What a finished call counts as under a tokens-a-minute limit."""
+    if request.max_tokens and getattr(model.origin.backend, "counts_cap", False):
+        return used.prompt + request.n * attempt.completion_tokens
+    return used.prompt + used.completion
+
+
+def pause_after(refusal: RateLimited, attempt: Attempt) -> float:
+    pause = attempt.backoff if refusal.retry_after is None else refusal.retry_after
+    return pause if pause <= LONGEST_PAUSE else 0
