@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import torch
 from torch.nn.functional import pad
-from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
+from transformers.cache_utils import Cache, DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 
 MAX_ROWS = 32
 MAX_CELLS = 16_384
@@ -65,7 +65,7 @@ class Batcher:
 
     def _admit(self, prompt: list[int], room: int) -> None:
         if not self._reading:
-            cache = DynamicCache() if self._stackable else None
+            cache = Cache(layer_class_to_replicate=_RoomyLayer) if self._stackable else None
             self._reading = _Batch(prompt, cache, self._model.device)
         batch = self._reading
         if unread := prompt[batch.width :]:
@@ -140,3 +140,25 @@ class _Batch:
             for layer in self.cache.layers:
                 layer.keys = pad(layer.keys, (0, 0, extra, 0))
                 layer.values = pad(layer.values, (0, 0, extra, 0))
+
+
+class _RoomyLayer(DynamicLayer):  # type: ignore[no-untyped-call]
+    """Keeps room to grow. DynamicLayer copies itself for each token, which outweighs the model."""
+
+    SPARE = 64
+    _view: torch.Tensor | None = None
+
+    def update(
+        self, key_states: torch.Tensor, value_states: torch.Tensor, *args: Any, **kwargs: Any
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        start = self.get_seq_length()
+        end = start + key_states.shape[2]
+        if not start or self.keys is not self._view or end > self._buffers[0].shape[2]:
+            grown = super().update(key_states, value_states)
+            self._buffers: list[torch.Tensor] = [pad(t, (0, 0, 0, self.SPARE)) for t in grown]
+        else:
+            for buffer, states in zip(self._buffers, (key_states, value_states), strict=True):
+                buffer[:, :, start:end] = states
+        self.keys, self.values = (buffer[:, :, :end] for buffer in self._buffers)
+        self._view = self.keys  # anything that replaces `keys` makes the buffers stale
+        return self.keys, self.values
