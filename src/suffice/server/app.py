@@ -1,0 +1,209 @@
+"""The routes, and the server's life from listening to draining."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
+from typing import Any
+
+import orjson
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from yarl import URL
+
+from suffice.budget import DEFAULT_SAMPLES, Budget, as_budget, check_positive
+from suffice.errors import InputError
+from suffice.model import Model, as_model
+from suffice.result import Result
+from suffice.server import reply
+from suffice.server.door import Door
+from suffice.server.errors import ApiError, for_caller
+from suffice.server.metrics import CONTENT_TYPE, Metrics
+from suffice.server.request import PASSED_ON, ChatRequest
+from suffice.server.voting import Outcome, Served, by_name
+from suffice.tasks import cancel_and_wait
+
+HEARTBEAT_SECONDS = 10.0
+"""A stream starts after this long at the latest. Until then, an error keeps its HTTP status."""
+_STREAM_HEADERS = {
+    "Content-Type": "text/event-stream",
+    "Cache-Control": "no-cache",
+    "X-Accel-Buffering": "no",
+}
+_CALLER_LEFT = 499
+
+
+@asynccontextmanager
+async def serve(
+    model: Model | str | Sequence[Model | str] | None = None,
+    *,
+    host: str = "127.0.0.1",
+    port: int = 0,
+    api_key: str | None = None,
+    budget: Budget | int = DEFAULT_SAMPLES,
+    queue: int = 2048,
+    drain: float = 300,
+    allow_params: Collection[str] = (),
+    on_result: Callable[[Result], object] | None = None,
+    **settings: Any,
+) -> AsyncIterator[str]:
+    """Listen inside the block, which gets the base URL. docs/serve.md explains each setting."""
+    check_positive("queue", queue)
+    check_positive("drain", drain or None, whole=False)
+    if not 0 <= port <= 65_535:
+        raise InputError(f"port must be from 0 to 65535, not {port}.")
+    door, metrics, budget = Door(host, api_key, queue), Metrics(), as_budget(budget)
+    given: Sequence[Any] = model if isinstance(model, list | tuple) else [model]
+    models = [await asyncio.to_thread(as_model, each) for each in given]
+    for each in models:
+        each.replace(params=dict.fromkeys(allow_params))  # Refuses what the runtime manages.
+
+    def count(name: str, result: Result) -> None:
+        metrics.spent(name, result)
+        if on_result:
+            on_result(result)
+
+    served = {
+        name: Served(group, budget, on_result=partial(count, name), **settings)
+        for name, group in by_name(models).items()
+    }
+    routes = _Routes(served, door, metrics, budget, PASSED_ON.union(allow_params))
+    runner = web.AppRunner(
+        routes.app(),
+        handler_cancellation=True,
+        access_log=None,
+        auto_decompress=False,
+        shutdown_timeout=0.5,
+    )
+    async with AsyncExitStack() as stack:
+        for entry in served.values():
+            await stack.enter_async_context(entry.solver)
+        await runner.setup()
+        stack.push_async_callback(runner.cleanup)
+        stack.push_async_callback(door.drain, drain)
+        site = web.TCPSite(runner, host, port, backlog=4096)
+        await site.start()
+        stack.push_async_callback(site.stop)
+        address, port = runner.addresses[0][:2]
+        yield str(URL.build(scheme="http", host=address, port=port, path="/v1"))
+
+
+class _Routes:
+    def __init__(
+        self,
+        served: Mapping[str, Served],
+        door: Door,
+        metrics: Metrics,
+        budget: Budget,
+        allowed: Collection[str],
+    ) -> None:
+        self._served, self._door, self._metrics = served, door, metrics
+        self._budget, self._allowed = budget, allowed
+        self._created = int(time.time())
+
+    def app(self) -> web.Application:
+        app = web.Application(middlewares=[self._guard])
+        app.router.add_post("/v1/chat/completions", self._complete)
+        app.router.add_get("/v1/models", self._models)
+        app.router.add_get("/v1/models/{name:.+}", self._model)
+        app.router.add_get("/health", self._health)
+        app.router.add_get("/metrics", self._scrape)
+        return app
+
+    @web.middleware
+    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            if request.path != "/health":
+                self._door.check_caller(request)
+            return await handler(request)
+        except web.HTTPException as unrouted:
+            message = f"{unrouted.reason}. This server has /v1/chat/completions and /v1/models."
+            return _failure(ApiError(unrouted.status, "unknown_url", message))
+        except ApiError as error:
+            return _failure(error)
+
+    async def _complete(self, http: web.Request) -> web.StreamResponse:
+        name, status, started = "", _CALLER_LEFT, time.monotonic()
+        stream = None
+        try:
+            request = ChatRequest.parse(await self._door.admit(http), self._budget, self._allowed)
+            served, name = self._find(request.model), request.model
+            response: web.StreamResponse
+            if request.stream:
+                response = stream = web.StreamResponse(headers=_STREAM_HEADERS)
+                outcome = await _with_heartbeat(served, request, http, stream)
+                events = reply.chunks(name, outcome, include_usage=request.include_usage)
+                await stream.prepare(http)
+                await stream.write_eof(_events(events))
+            else:
+                outcome = await served.answer(request)
+                response = _json(reply.completion(name, outcome))
+            status = 200
+            self._metrics.replied(name, outcome.stop_reason, time.monotonic() - started)
+            return response
+        except ConnectionError:
+            return web.Response(status=_CALLER_LEFT)
+        except Exception as cause:
+            error = for_caller(cause)
+            status = error.status
+            if stream is None or not stream.prepared:
+                return _failure(error)
+            with suppress(ConnectionError):
+                await stream.write_eof(_events([error.body()]))
+            return stream
+        finally:
+            self._metrics.add("requests_total", model=name, status=str(status))
+
+    async def _models(self, _: web.Request) -> web.Response:
+        return _json({"object": "list", "data": [self._card(name) for name in self._served]})
+
+    async def _model(self, http: web.Request) -> web.Response:
+        self._find(name := http.match_info["name"])
+        return _json(self._card(name))
+
+    async def _health(self, _: web.Request) -> web.Response:
+        self._door.check_open()
+        return _json({"status": "ok"})
+
+    async def _scrape(self, _: web.Request) -> web.Response:
+        text = self._metrics.text(self._door.in_flight)
+        return web.Response(body=text.encode(), headers={"Content-Type": CONTENT_TYPE})
+
+    def _find(self, name: str) -> Served:
+        if name not in self._served:
+            message = f"There is no model {name[:80]!r}. Choose from: {', '.join(self._served)}."
+            raise ApiError(404, "model_not_found", message, "model")
+        return self._served[name]
+
+    def _card(self, name: str) -> dict[str, Any]:
+        return {"id": name, "object": "model", "created": self._created, "owned_by": "suffice"}
+
+
+async def _with_heartbeat(
+    served: Served, request: ChatRequest, http: web.Request, stream: web.StreamResponse
+) -> Outcome:
+    voting = asyncio.create_task(served.answer(request))
+    try:
+        while not (await asyncio.wait([voting], timeout=HEARTBEAT_SECONDS))[0]:
+            await stream.prepare(http)
+            await stream.write(b": voting\n\n")
+        return voting.result()
+    finally:
+        await cancel_and_wait([voting])
+
+
+def _events(documents: Sequence[object]) -> bytes:
+    lines = [*map(orjson.dumps, documents), b"[DONE]"]
+    return b"".join(b"data: %b\n\n" % line for line in lines)
+
+
+def _json(document: object) -> web.Response:
+    return web.Response(body=orjson.dumps(document), content_type="application/json")
+
+
+def _failure(error: ApiError) -> web.Response:
+    response = _json(error.body())
+    response.set_status(error.status)
+    response.headers.update(error.headers)
+    return response

@@ -1,0 +1,91 @@
+"""What a caller is told when a request fails. The upstream's key and address are no part of it."""
+
+import logging
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from suffice.errors import (
+    BackendError,
+    BackendUnavailable,
+    BadKey,
+    InputError,
+    PromptTooLong,
+    QuotaExhausted,
+    RateLimited,
+    SufficeError,
+    UnknownModel,
+)
+from suffice.log import log
+
+# The runtime has already retried, and a client's own retries would multiply the bill.
+NO_RETRY = {"x-should-retry": "false"}
+RETRY_SOON = {"Retry-After": "1"}
+
+_COMPLAINT = re.compile(r"\w+://(?P<host>[^/\s]+?)(?::\d+)?(?:/\S*)? said \(4\d\d\): (?P<words>.*)")
+_PRIVATE = re.compile(r"\w+://\S+|\b\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?|\b(?:org-|proj_)\w+")
+_OPERATORS_FAULTS = (
+    (BadKey, "upstream_access_denied", "The upstream refused this server's credentials."),
+    (QuotaExhausted, "upstream_quota", "This server's upstream account has no quota left."),
+    (UnknownModel, "upstream_model_not_found", "The upstream doesn't serve this model."),
+    (BackendUnavailable, "upstream_unavailable", "The upstream gave no reply, despite retries."),
+    (BackendError, "upstream_error", "The upstream refused the request."),
+)
+
+
+@dataclass(eq=False)
+class ApiError(Exception):
+    status: int
+    code: str
+    message: str
+    param: str | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    def body(self) -> dict[str, Any]:
+        kind = "server_error" if self.status >= 500 else "invalid_request_error"
+        return {
+            "error": {
+                "message": self.message,
+                "type": "rate_limit_error" if self.status == 429 else kind,
+                "param": self.param,
+                "code": self.code,
+            }
+        }
+
+
+def invalid(param: str | None, message: str) -> ApiError:
+    return ApiError(400, "invalid_value", message, param)
+
+
+def for_caller(error: Exception) -> ApiError:
+    """The details of a failure that isn't the caller's go to the log."""
+    if isinstance(error, ApiError):
+        return error
+    if isinstance(error, InputError):
+        return invalid(None, _PRIVATE.sub("[hidden]", str(error)))
+    if isinstance(error, PromptTooLong):
+        message = f"The prompt is too long for the model. {_complaint(error)}".strip()
+        return ApiError(400, "context_length_exceeded", message, "messages")
+    if type(error) is BackendError and (words := _complaint(error)):
+        return ApiError(400, "upstream_refused", f"The model refused the request: {words}")
+
+    if not isinstance(error, SufficeError):
+        logging.getLogger("suffice").error("request failed", exc_info=error)
+    else:
+        log(logging.ERROR, "request failed", error=str(error))
+    if isinstance(error, RateLimited):
+        wait = {"Retry-After": f"{max(error.retry_after or 10, 1):.0f}"}
+        return ApiError(429, "rate_limit_exceeded", "The upstream is rate limited.", headers=wait)
+    for cause, code, message in _OPERATORS_FAULTS:
+        if isinstance(error, cause):
+            return ApiError(502, code, f"{message} The server's log has more.", headers=NO_RETRY)
+    return ApiError(500, "internal_error", "The server failed. Its log has more.", headers=NO_RETRY)
+
+
+def _complaint(error: BackendError) -> str:
+    """What the upstream found wrong with the request. Backends have already cut out the key."""
+    if not (found := _COMPLAINT.search(str(error))):
+        return ""
+    host = rf"(?<![\w.-]){re.escape(found['host'])}(?![\w-])(?::\d+)?"
+    return re.sub(host, "[hidden]", _PRIVATE.sub("[hidden]", found["words"]), flags=re.I)

@@ -1,0 +1,66 @@
+"""Telling a question with a short answer from a request for prose, which no vote can improve.
+
+An answer can be read into almost any text, such as the last number of an essay. A wrong "prose"
+costs the caller a vote, and a wrong "answer" costs several calls, so doubt goes to prose.
+"""
+
+import re
+
+from suffice.answers.replies import claims, visible
+
+_ENDS = 500
+"""An instruction stands within this many characters of a prompt's start or end."""
+_BRIEF_REPLY = 60
+_LONGEST_STRING, _LONGEST_JSON = 120, 2000
+
+_SMALL_TALK = re.compile(
+    r"(?:\W|hi|hello|hey|there|thanks?|you|ok|okay|good|bye|morning|evening|night|how|who|are)*+",
+    re.I,
+)
+_ASKS_FOR_PROSE = re.compile(
+    r"""(?: ^ | (?<!\b[A-J])[.!?]\s | \n ) [ ]{0,9}
+        (?: (?:please|now|then|can|could|would|you|help|me) ,?[ ] ){0,5}
+        (?: summari[sz]e | rewrite | rephrase | paraphrase | proofread | brainstorm
+          | tell[ ]me[ ](?:more[ ])?about
+          | (?:write|compose|draft|create|generate|make|give|tell) (?:[ ][\w'-]+){0,5}?[ ]
+            (?: poem|haiku|sonnet|limerick|song|lyric|stor(?:y|ie)|essay|joke|e-?mail|article|post
+              | paragraph|summary|report|speech|review|recipe|slogan|program|script|code
+              | letter(?=[ ]to) ) s?
+        ) \b""",
+    re.I | re.X,
+)
+_NAMES_AN_ANSWER = re.compile(r"final answer|\\boxed|(?:one|single) word|yes or no", re.I)
+_ASKS = re.compile(
+    r"[?？]|\b(?:what|which|how (?:many|much)|calculate|compute|evaluate|solve|simplify|find"
+    r"|count|convert|determine|classify|choose|answer)\b",
+    re.I,
+)
+
+
+def asks_for_prose(prompt: str) -> bool:
+    """Whether the prompt alone shows it."""
+    ends = _ends(prompt)
+    if prompt and _SMALL_TALK.fullmatch(ends):
+        return True
+    return bool(_ASKS_FOR_PROSE.search(ends)) and not _NAMES_AN_ANSWER.search(ends)
+
+
+def means_its_answer(prompt: str, reply: str) -> bool:
+    """Whether the answer that was read from a reply is its point, and not there by chance."""
+    text = visible(reply)
+    if any(claim.text for claim in claims(text)):
+        return True
+    if "```" in text:
+        return False
+    return len(text) <= _BRIEF_REPLY or "=" in text[-_ENDS:] or bool(_ASKS.search(_ends(prompt)))
+
+
+def holds_prose(json: str) -> bool:
+    """Whether JSON has free text in it, which no two samples would share."""
+    if len(json) > _LONGEST_JSON:
+        return True
+    return any(len(string) > _LONGEST_STRING for string in json.replace('\\"', "'").split('"'))
+
+
+def _ends(prompt: str) -> str:
+    return prompt if len(prompt) <= 2 * _ENDS else f"{prompt[:_ENDS]} … {prompt[-_ENDS:]}"

@@ -1,0 +1,208 @@
+"""A chat completion request, checked, with only what is safe to pass upstream."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import orjson
+
+from suffice.answers import KINDS
+from suffice.backends import Message
+from suffice.budget import UNSTATED_SAMPLES, Budget, as_budget, check_positive
+from suffice.errors import InputError
+from suffice.server.errors import ApiError, invalid
+
+MOST_BRACKETS = 200_000
+MOST_PARTS = 10_000
+"""Messages and their content parts, together."""
+
+# Providers keep adding ways to pay more or to route elsewhere, so what isn't listed is refused.
+PASSED_ON = frozenset(
+    "temperature top_p top_k min_p frequency_penalty presence_penalty "  # noqa: SIM905
+    "repetition_penalty logit_bias seed stop reasoning_effort verbosity "
+    "response_format tools tool_choice parallel_tool_calls "
+    "user safety_identifier prompt_cache_key metadata store".split()
+)
+_DEFAULTS: dict[str, Sequence[object]] = {
+    "n": [1],
+    "best_of": [1],
+    "logprobs": [False],
+    "top_logprobs": [0],
+    "service_tier": ["auto", "default"],
+    "modalities": [["text"]],
+}
+"""Values that ask for nothing, which frameworks often send."""
+_CAPS = ("max_tokens", "max_completion_tokens")
+_OURS = frozenset({"model", "messages", "stream", "stream_options", "suffice", *_CAPS})
+_TEXT_KINDS = [kind for kind in KINDS if kind != "tool_call"]
+
+
+@dataclass(frozen=True, slots=True)
+class ChatRequest:
+    model: str
+    messages: Sequence[Message]
+    params: Mapping[str, Any]
+    max_tokens: int | None
+    stream: bool
+    include_usage: bool
+    schema: Mapping[str, Any] | None
+    """What `response_format` asks for. Empty for any JSON object, and None for text."""
+    offers_tools: bool
+    budget: Budget
+    kind: str | None
+    fields: tuple[str, ...] | None
+
+    @property
+    def wants_text(self) -> bool:
+        return self.schema is None and not self.offers_tools
+
+    @property
+    def names_its_answer(self) -> bool:
+        """The caller has said what to vote on, so there is no need to guess whether to vote."""
+        return bool(self.kind or self.fields)
+
+    @classmethod
+    def parse(
+        cls, content: bytes, ceiling: Budget, allowed: Collection[str] = PASSED_ON
+    ) -> "ChatRequest":
+        body = _document(content)
+        options = _typed(body, "suffice", dict) or {}
+        if unknown := options.keys() - {"budget", "kind", "fields"}:
+            message = f"suffice takes budget, kind and fields, not {min(unknown)[:80]!r}."
+            raise invalid("suffice", message)
+        if (kind := options.get("kind")) not in (None, *_TEXT_KINDS):
+            raise invalid("suffice.kind", f"kind must be one of {', '.join(_TEXT_KINDS)}.")
+        if not (model := _typed(body, "model", str)):
+            raise invalid("model", "Name a model. GET /v1/models lists them.")
+        schema, offers_tools = _schema(body), _offers_tools(body)
+        return cls(
+            model,
+            _messages(body),
+            _params(body, allowed),
+            _max_tokens(body),
+            bool(_typed(body, "stream", bool)),
+            bool((_typed(body, "stream_options", dict) or {}).get("include_usage")),
+            schema,
+            offers_tools,
+            _lowered(ceiling, options.get("budget")),
+            kind,
+            _fields(options.get("fields"), schema, offers_tools),
+        )
+
+
+def _document(content: bytes) -> dict[str, Any]:
+    # Parsing can't be interrupted, and takes its time over objects rather than over bytes.
+    if len(content) > MOST_BRACKETS and content.count(b"{") + content.count(b"[") > MOST_BRACKETS:
+        message = f"The body has over {MOST_BRACKETS:,} opening brackets."
+        raise ApiError(413, "request_too_large", message)
+    try:
+        body = orjson.loads(content)
+    except orjson.JSONDecodeError as error:
+        raise ApiError(400, "invalid_json", f"The body is not JSON: {error}.") from None
+    if not isinstance(body, dict):
+        raise ApiError(400, "invalid_json", "The body must be a JSON object.")
+    return body
+
+
+def _typed(holder: Mapping[str, Any], name: str, wanted: type) -> Any:
+    value = holder.get(name)
+    if value is not None and type(value) is not wanted:
+        described = {dict: "an object", list: "an array", str: "a string", bool: "true or false"}
+        raise invalid(name, f"{name} must be {described[wanted]}.")
+    return value
+
+
+def _messages(body: Mapping[str, Any]) -> Sequence[Message]:
+    messages: list[Message] = _typed(body, "messages", list) or []
+    parts = 0
+    for message in messages:
+        if not isinstance(message, dict) or message.get("audio"):
+            raise invalid("messages", "Each message must be an object, without stored audio.")
+        content = message.get("content")
+        parts += 1 + (len(content) if isinstance(content, list) else 0)
+        if parts > MOST_PARTS:
+            advice = f"There are over {MOST_PARTS:,} messages and content parts."
+            raise ApiError(413, "request_too_large", advice, "messages")
+    if not parts:
+        raise invalid("messages", "Give at least one message.")
+    return messages
+
+
+def _params(body: Mapping[str, Any], allowed: Collection[str]) -> dict[str, Any]:
+    params = {}
+    for name, value in body.items():
+        if name in _OURS or value is None:
+            continue
+        if name in allowed:
+            params[name] = value
+        elif value not in _DEFAULTS.get(name, ()):
+            message = f"This server doesn't pass on {name[:80]!r}. Leave it out."
+            raise ApiError(400, "unsupported_parameter", message, name[:80])
+    return params
+
+
+def _max_tokens(body: Mapping[str, Any]) -> int | None:
+    caps = {name: body[name] for name in _CAPS if body.get(name) is not None}
+    for name, cap in caps.items():
+        try:
+            check_positive(name, cap)
+        except InputError:
+            raise invalid(name, f"{name} must be a whole number above zero.") from None
+    return min(caps.values(), default=None)
+
+
+def _schema(body: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    match body.get("response_format"):
+        case None | {"type": "text"}:
+            return None
+        case {"type": "json_schema", "json_schema": {"schema": dict(schema)}}:
+            return schema
+        case {"type": "json_object"} | {"type": "json_schema", "json_schema": dict()}:
+            return {}
+    raise invalid("response_format", "response_format must be text, json_object or json_schema.")
+
+
+def _offers_tools(body: Mapping[str, Any]) -> bool:
+    tools = _typed(body, "tools", list) or []
+    if not all(isinstance(t, dict) and t.get("type") in ("function", "custom") for t in tools):
+        raise invalid("tools", "Tools must be of type function or custom: hosted ones cost extra.")
+    return bool(tools) and body.get("tool_choice") != "none"
+
+
+def _fields(
+    names: object, schema: Mapping[str, Any] | None, offers_tools: bool
+) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    if not (isinstance(names, list) and 0 < len(names) <= 100 and {*map(type, names)} == {str}):
+        raise invalid("suffice.fields", "fields must be an array of 1 to 100 names.")
+    if not offers_tools:
+        if schema is None:
+            raise invalid("suffice.fields", "fields needs a JSON response_format, or tools.")
+        known = schema.get("properties")
+        if isinstance(known, dict) and (unknown := {*names} - known.keys()):
+            raise invalid("suffice.fields", f"The schema has no field {min(unknown)[:80]!r}.")
+    return tuple(names)
+
+
+def _lowered(ceiling: Budget, asked: Any) -> Budget:
+    """The lower of each limit."""
+    if asked is None:
+        return ceiling
+    try:
+        wanted = Budget(**asked) if isinstance(asked, dict) else as_budget(asked)
+    except (InputError, TypeError):
+        raise invalid(
+            "suffice.budget",
+            "budget must be a number of samples, or an object with samples, tokens, usd or "
+            "seconds, each above zero.",
+        ) from None
+    # A budget that names no samples still has a cap on them, which naming some mustn't lift.
+    ceiling = replace(ceiling, samples=ceiling.samples or UNSTATED_SAMPLES)
+    lower = {
+        name: limit
+        for name, limit in asdict(wanted).items()
+        if limit and limit < (getattr(ceiling, name) or math.inf)
+    }
+    return replace(ceiling, **lower)
