@@ -1,0 +1,181 @@
+-- Every change to a shared quota, each atomic and on the server's clock.
+-- Times are in milliseconds and money in billionths of a dollar, so that sums stay exact.
+--
+--   money            hash: period (when it began), spent, held (live calls), lost (silent workers)
+--   holds, leases    each unsettled call's worst case, and until when its worker is presumed alive
+--   rate:MODEL       hash: born, tokens (in the window), paused (until)
+--   window:MODEL     when each call was let through; tokens:MODEL has what it counts as
+--   line:MODEL       callers waiting for the rate limits, oldest first; line is the same for money
+--   here:ID, wake:ID a waiter's sign of life, and the list that it blocks on
+
+local action, call = ARGV[1], cjson.decode(ARGV[2])
+local clock = redis.call('TIME')
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+
+local function on(command, name, ...)
+  return redis.call(command, KEYS[1] .. ':' .. name, ...)
+end
+
+local function load(name, fields)
+  local record = {}
+  for at, value in ipairs(on('HMGET', name, unpack(fields))) do
+    record[fields[at]] = tonumber(value) or 0
+  end
+  return record
+end
+
+local function save(name, record)
+  for field, value in pairs(record) do on('HSET', name, field, value) end
+end
+
+local function take(name, id)
+  local value = tonumber(on('HGET', name, id))
+  on('HDEL', name, id)
+  return value
+end
+
+local function wake(id)
+  if id and on('EXISTS', 'wake:' .. id) == 0 then
+    on('RPUSH', 'wake:' .. id, 1)
+    on('PEXPIRE', 'wake:' .. id, call.lease)
+  end
+end
+
+local function first_in(line)
+  while true do
+    local id = on('ZRANGE', line, 0, 0)[1]
+    if not id or on('EXISTS', 'here:' .. id) == 1 then return id end
+    on('ZREM', line, id)
+  end
+end
+
+local function reaches_front(line)
+  on('ZADD', line, 'NX', clock[1] * 1e6 + clock[2], call.id)
+  return first_in(line) == call.id
+end
+
+local function leave(line)
+  if on('ZREM', line, call.id) == 1 then wake(first_in(line)) end
+end
+
+local money = load('money', {'period', 'spent', 'held', 'lost'})
+if money.period == call.period then
+  money.spent = math.max(money.spent, call.spent) -- The server may be back from an old snapshot.
+end
+for _, id in ipairs(on('ZRANGEBYSCORE', 'leases', '-inf', now)) do
+  local hold = tonumber(on('HGET', 'holds', id)) or 0
+  money.held, money.lost = money.held - hold, money.lost + hold
+  on('ZREM', 'leases', id)
+end
+
+local rate = {born = 0}
+if call.model then
+  rate = load('rate:' .. call.model, {'born', 'tokens', 'paused'})
+  if rate.born == 0 then rate.born = now end
+  if call.born ~= 0 and call.born ~= rate.born then -- The last minute's calls were forgotten.
+    rate.paused = math.max(rate.paused, rate.born + call.window)
+  end
+end
+
+local function rate_delay(tokens)
+  local window = 'window:' .. call.model
+  for _, id in ipairs(on('ZRANGEBYSCORE', window, '-inf', now - call.window)) do
+    rate.tokens = rate.tokens - (take('tokens:' .. call.model, id) or 0)
+    on('ZREM', window, id)
+  end
+  local ready, oldest = rate.paused, on('ZRANGE', window, 0, 0, 'WITHSCORES')[2]
+  local full = call.rpm and on('ZCARD', window) >= call.rpm
+  if oldest and (full or call.tpm and rate.tokens + tokens > call.tpm) then
+    ready = math.max(ready, oldest + call.window)
+  end
+  return ready - now
+end
+
+-- The largest output cap that `amount` pays for.
+local function affords(amount)
+  if amount < call.price then return 0 end
+  if call.price_per_cap == 0 then return call.most end
+  return math.floor((amount - call.price) / call.price_per_cap)
+end
+
+local actions = {}
+
+function actions.admit()
+  local line, cap = 'line:' .. call.model, call.most
+  if call.usd then
+    if money.period == 0 or money.period < call.period then return 'no period' end
+    if affords(call.usd - money.spent - money.lost) < call.least then return 'spent' end
+  end
+  on('SET', 'here:' .. call.id, 1, 'PX', call.lease)
+  if not reaches_front(line) then return 'wait', call.lease end
+  local delay = rate_delay(call.prompt + call.n * cap)
+  if delay > 0 then
+    leave('line') -- Other models needn't wait for this one's rate limit.
+    return 'wait', delay
+  end
+  if call.usd then
+    local free = call.usd - money.spent - money.lost - money.held
+    cap = math.min(cap, math.max(call.ample, affords(free / call.ways)))
+    -- Calls in flight will hand back most of what they hold.
+    if not reaches_front('line') or (affords(free) < cap and money.held > 0) then
+      return 'wait', call.lease
+    end
+    cap = math.min(cap, affords(free))
+  end
+  leave(line)
+  leave('line')
+  on('DEL', 'here:' .. call.id)
+
+  local tokens, hold = call.prompt + call.n * cap, math.ceil(call.price + cap * call.price_per_cap)
+  rate.tokens, money.held = rate.tokens + tokens, money.held + hold
+  on('ZADD', 'window:' .. call.model, now, call.id)
+  on('HSET', 'tokens:' .. call.model, call.id, tokens)
+  if hold > 0 then
+    on('HSET', 'holds', call.id, hold)
+    on('ZADD', 'leases', now + call.lease, call.id)
+  end
+  return 'go', cap
+end
+
+function actions.renew()
+  on('ZADD', 'leases', 'XX', now + call.lease, call.id)
+end
+
+-- Ends a call at any stage. Without `tokens`, it was never sent.
+function actions.settle()
+  local line = 'line:' .. call.model
+  if on('DEL', 'here:' .. call.id) == 1 then wake(call.id) end -- Frees the thread that waits.
+  on('ZREM', line, call.id)
+  on('ZREM', 'line', call.id)
+
+  local pot = on('ZREM', 'leases', call.id) == 1 and 'held' or 'lost'
+  money[pot] = money[pot] - (take('holds', call.id) or 0)
+  money.spent = money.spent + (call.cost or 0)
+
+  local counted = take('tokens:' .. call.model, call.id)
+  if counted then rate.tokens = rate.tokens - counted + (call.tokens or 0) end
+  if counted and call.tokens then
+    on('HSET', 'tokens:' .. call.model, call.id, call.tokens)
+  else
+    on('ZREM', 'window:' .. call.model, call.id)
+  end
+  if call.pause then rate.paused = math.max(rate.paused, now + call.pause) end
+  wake(first_in(line))
+  wake(first_in('line'))
+end
+
+function actions.read() end
+
+-- Calls in flight keep their holds, and are booked in the new period.
+function actions.new_period()
+  for _, id in ipairs(on('HKEYS', 'holds')) do
+    if not on('ZSCORE', 'leases', id) then on('HDEL', 'holds', id) end
+  end
+  money.period, money.spent, money.lost = math.max(now, money.period + 1), 0, 0
+  wake(first_in('line'))
+end
+
+local verdict, number = actions[action]()
+save('money', money)
+if call.model then save('rate:' .. call.model, rate) end
+return {verdict or '', number or 0, rate.born, money.period, money.spent, money.held, money.lost}
