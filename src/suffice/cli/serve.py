@@ -2,11 +2,13 @@
 
 import argparse
 import asyncio
+import gc
 import logging
 import os
 import signal
 import sys
 from contextlib import suppress
+from importlib import import_module
 
 from suffice.cli import options
 
@@ -42,6 +44,7 @@ async def run(args: argparse.Namespace) -> int:
     from suffice.server import serve
 
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    import_module("structlog")  # Now, or the first warning would hold up every request.
     _allow_many_sockets()
     models = options.models_from(args)
     server = serve(
@@ -59,6 +62,7 @@ async def run(args: argparse.Namespace) -> int:
     assert task
     with suppress(asyncio.CancelledError):
         async with server as url:
+            gc.freeze()  # Or every full collection would walk the imported modules again.
             # The first signal ends the wait below, and a second ends the drain.
             for number in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, lambda *_: loop.call_soon_threadsafe(task.cancel))

@@ -15,20 +15,25 @@ from suffice.strategies import Chat
 
 IN_TEXT = "(text)"
 """The vote of a sample that called no tool and gave no short answer."""
+_CALL_OPENINGS = ('{"tool_calls":[', '{"content":')
 
 
 class Ballot:
-    """The strategy that sends the messages as given. `reads` is the kind to solve with."""
+    """The strategy that sends the messages as given."""
 
     name = "as_given"
 
-    def __init__(self, request: ChatRequest, prompt: str, kind: Kind) -> None:
-        self._request, self._prompt, self._text_kind = request, prompt, kind
+    def __init__(self, request: ChatRequest, kind: Kind) -> None:
+        self._request, self._prompt, self._text_kind = request, request.prompt, kind
         self._spellings: dict[Hashable, str] = {}
         self._json = None if request.schema is None else _json_kind(request.schema, request.fields)
-        self.reads: Kind = self._call_or_text if request.offers_tools else self._json or kind
         self.has_short_answer: bool | None = None
         """Whether the first whole reply shows that a vote can help. None until it comes."""
+
+    @property
+    def reads(self) -> Kind:
+        """The kind to solve with."""
+        return self._call_or_text if self._request.offers_tools else self._json or self._text_kind
 
     async def __call__(self, chat: Chat, question: str) -> str:
         reply = await chat()
@@ -37,19 +42,19 @@ class Ballot:
             # The text beside them has no say, and a tag in an argument is no reasoning block.
             reply = f'{{"tool_calls":{calls}}}'.replace("<", r"\u003c")
         if self.has_short_answer is None:
-            self.has_short_answer = self._is_short(reply, calls or chat.answer(reply), bool(calls))
+            self.has_short_answer = self._is_short(reply, chat.answer(reply))
         return reply
 
-    def _is_short(self, reply: str, answer: str | None, is_call: bool) -> bool:
-        if is_call or self._json:
-            # Short JSON that doesn't fit its schema is just what another sample may mend.
+    def _is_short(self, reply: str, answer: str | None) -> bool:
+        if self._json or (self._request.offers_tools and reply.startswith(_CALL_OPENINGS)):
+            # Short JSON that doesn't fit is just what another sample may mend.
             return not holds_prose(answer or reply)
         if answer in (None, IN_TEXT) or asks_for_prose(self._prompt):
             return False
         return means_its_answer(self._prompt, reply)
 
     def _call_or_text(self, reply: str) -> str | None:
-        if reply.startswith(('{"tool_calls":', '{"content":')):
+        if reply.startswith(_CALL_OPENINGS):
             match _parsed(reply):
                 case {"content": _, "tool_calls": _}:
                     return None  # Its arguments are not JSON.

@@ -62,23 +62,20 @@ class Door:
         if request.content_type != "application/json" or "Content-Encoding" in request.headers:
             message = "Send uncompressed JSON, with Content-Type: application/json."
             raise ApiError(415, "unsupported_media_type", message)
-        _check_size(request.content_length or 0)
         if len(self._bodies) >= self._queue:
             raise _full()
         task = asyncio.current_task()
         assert task
         self._bodies[task] = 0
         task.add_done_callback(self._leave)
-        pieces = []
+        # Room is taken up front, or a crowd of half-read bodies would all run out of it together.
+        self._make_room(task, request.content_length or 0)
+        pieces, size = [], 0
         try:
             async with asyncio.timeout(UPLOAD_SECONDS):
                 while piece := await request.content.readany():
                     pieces.append(piece)
-                    self._bodies[task] += len(piece)
-                    self._held_bytes += len(piece)
-                    _check_size(self._bodies[task])
-                    if self._held_bytes > MOST_HELD_BYTES:
-                        raise _full()
+                    self._make_room(task, size := size + len(piece))
         except TimeoutError:
             raise ApiError(408, "request_timeout", "The body took too long to arrive.") from None
         return b"".join(pieces)
@@ -92,13 +89,17 @@ class Door:
         finally:
             await cancel_and_wait(list(self._bodies))
 
+    def _make_room(self, task: asyncio.Task[Any], size: int) -> None:
+        if size > MOST_BODY_BYTES:
+            raise ApiError(413, "request_too_large", f"The body is over {MOST_BODY_BYTES:,} bytes.")
+        more = max(0, size - self._bodies[task])
+        if self._held_bytes + more > MOST_HELD_BYTES:
+            raise _full()
+        self._bodies[task] += more
+        self._held_bytes += more
+
     def _leave(self, task: asyncio.Task[Any]) -> None:
         self._held_bytes -= self._bodies.pop(task)
-
-
-def _check_size(size: int) -> None:
-    if size > MOST_BODY_BYTES:
-        raise ApiError(413, "request_too_large", f"The body is over {MOST_BODY_BYTES:,} bytes.")
 
 
 def _full() -> ApiError:

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from suffice.errors import (
@@ -61,7 +61,7 @@ def invalid(param: str | None, message: str) -> ApiError:
 def for_caller(error: Exception) -> ApiError:
     """The details of a failure that isn't the caller's go to the log."""
     if isinstance(error, ApiError):
-        return error
+        return replace(error)  # Without the traceback, whose frames hold the request's body.
     if isinstance(error, InputError):
         return invalid(None, _PRIVATE.sub("[hidden]", str(error)))
     if isinstance(error, PromptTooLong):

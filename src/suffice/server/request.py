@@ -11,9 +11,11 @@ from suffice.answers import KINDS
 from suffice.backends import Message
 from suffice.budget import UNSTATED_SAMPLES, Budget, as_budget, check_positive
 from suffice.errors import InputError
+from suffice.question import Question
 from suffice.server.errors import ApiError, invalid
 
-MOST_BRACKETS = 200_000
+MOST_VALUES = 100_000
+"""Parsing can't be interrupted, and its time goes with values far more than with bytes."""
 MOST_PARTS = 10_000
 """Messages and their content parts, together."""
 
@@ -42,6 +44,8 @@ _TEXT_KINDS = [kind for kind in KINDS if kind != "tool_call"]
 class ChatRequest:
     model: str
     messages: Sequence[Message]
+    prompt: str
+    """The last thing that the user said."""
     params: Mapping[str, Any]
     max_tokens: int | None
     stream: bool
@@ -75,10 +79,11 @@ class ChatRequest:
             raise invalid("suffice.kind", f"kind must be one of {', '.join(_TEXT_KINDS)}.")
         if not (model := _typed(body, "model", str)):
             raise invalid("model", "Name a model. GET /v1/models lists them.")
-        schema, offers_tools = _schema(body), _offers_tools(body)
+        messages, schema, offers_tools = _messages(body), _schema(body), _offers_tools(body)
         return cls(
             model,
-            _messages(body),
+            messages,
+            _prompt(messages),
             _params(body, allowed),
             _max_tokens(body),
             bool(_typed(body, "stream", bool)),
@@ -92,10 +97,8 @@ class ChatRequest:
 
 
 def _document(content: bytes) -> dict[str, Any]:
-    # Parsing can't be interrupted, and takes its time over objects rather than over bytes.
-    if len(content) > MOST_BRACKETS and content.count(b"{") + content.count(b"[") > MOST_BRACKETS:
-        message = f"The body has over {MOST_BRACKETS:,} opening brackets."
-        raise ApiError(413, "request_too_large", message)
+    if len(content) > MOST_VALUES and _has_too_many_values(content):
+        raise ApiError(413, "request_too_large", f"The body has over {MOST_VALUES:,} JSON values.")
     try:
         body = orjson.loads(content)
     except orjson.JSONDecodeError as error:
@@ -103,6 +106,17 @@ def _document(content: bytes) -> dict[str, Any]:
     if not isinstance(body, dict):
         raise ApiError(400, "invalid_json", "The body must be a JSON object.")
     return body
+
+
+def _has_too_many_values(content: bytes) -> bool:
+    """Counted without parsing, by the commas and opening brackets outside strings."""
+    if b"\\" in content:
+        content = content.replace(b"\\\\", b"__").replace(b'\\"', b"__")
+    most_quotes = 4 * MOST_VALUES  # A value has at most a key and a string.
+    between_quotes = content.split(b'"', most_quotes)
+    if len(between_quotes) > most_quotes:
+        return True
+    return sum(map(b"".join(between_quotes[::2]).count, b",[{")) > MOST_VALUES
 
 
 def _typed(holder: Mapping[str, Any], name: str, wanted: type) -> Any:
@@ -127,6 +141,12 @@ def _messages(body: Mapping[str, Any]) -> Sequence[Message]:
     if not parts:
         raise invalid("messages", "Give at least one message.")
     return messages
+
+
+def _prompt(messages: Sequence[Message]) -> str:
+    # The solver checks the whole history, which is too slow to do twice.
+    asked = next((message for message in reversed(messages) if message.get("role") == "user"), None)
+    return Question.parse([asked] if asked else messages).text
 
 
 def _params(body: Mapping[str, Any], allowed: Collection[str]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The served models, and a request's way from its messages to the sample that answers it."""
 
-import math
+import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -11,7 +11,6 @@ from suffice.budget import Budget
 from suffice.control import Adaptive, Profile
 from suffice.errors import InputError, SufficeError
 from suffice.model import Arm, Model
-from suffice.question import Question
 from suffice.result import Result, Sample
 from suffice.server.ballot import Ballot
 from suffice.server.errors import NO_RETRY, ApiError
@@ -24,6 +23,7 @@ from suffice.strategies import Strategy
 ALL_MODELS = "suffice"
 """The name under which several models vote together."""
 NO_SHORT_ANSWER, GREEDY = "no_short_answer", "greedy"
+_LARGEST_CAP = 131_072
 
 
 class Outcome(NamedTuple):
@@ -61,11 +61,10 @@ class Served:
         self._strategies_controller = Adaptive(effort, hurry, abstain, selected)
 
     async def answer(self, request: ChatRequest) -> Outcome:
-        prompt = Question.parse(request.messages).text
         models = [_as_asked(model, request) for model in self._models]
-        ballot = Ballot(request, prompt, request.kind or self._kind)
+        ballot = Ballot(request, request.kind or self._kind)
         no_vote = None
-        if request.wants_text and not request.names_its_answer and asks_for_prose(prompt):
+        if request.wants_text and not request.names_its_answer and asks_for_prose(request.prompt):
             no_vote = NO_SHORT_ANSWER
         elif all(model.params.get("temperature") == 0 for model in models):
             no_vote = GREEDY
@@ -75,6 +74,7 @@ class Served:
         arms, controller = self._contest(request, models, ballot, prompted=prompted)
 
         solver = Solver(arms, kind=ballot.reads, controller=controller, **self._settings)
+        await asyncio.sleep(0)  # Others get a turn between reading a large body and sending it.
         try:
             result = await solver.solve(request.messages, request.budget)
         except SufficeError as error:
@@ -121,8 +121,8 @@ def by_name(models: Sequence[Model]) -> dict[str, Sequence[Model]]:
 def _as_asked(model: Model, request: ChatRequest) -> Model:
     cap = None
     if request.max_tokens:
-        # A cap counts against the minute's tokens, so a huge one would hold up every caller.
-        most = min(model.max_tokens or math.inf, max(model.account.limiter.tpm / 2, 1))
+        # A cap is reserved in limits that all callers share, so a huge one would shut them out.
+        most = min(model.max_tokens or _LARGEST_CAP, max(model.account.limiter.tpm / 2, 1))
         cap = int(min(request.max_tokens, most))
     return model.replace(max_tokens=cap, params=request.params)
 
@@ -158,6 +158,9 @@ def _reply_of(sample: Sample) -> Choice | None:
 def _why_no_reply(result: Result) -> ApiError:
     if result.stop_reason == "deadline":
         return ApiError(504, "deadline", "No reply came within the budget.", headers=NO_RETRY)
+    if "shared cap" in (result.error or ""):
+        message = "This server's spending cap is used up."
+        return ApiError(429, "insufficient_quota", message, headers=NO_RETRY)
     if result.stop_reason == "budget":
         message = "The budget can't cover one reply to this prompt. Shorten the prompt."
         return ApiError(400, "budget_too_small", message)
