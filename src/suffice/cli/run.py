@@ -5,7 +5,7 @@ import asyncio
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import aclosing
+from contextlib import aclosing, redirect_stdout
 from typing import Any
 
 from suffice.answers import same_answer
@@ -61,12 +61,22 @@ async def run(args: argparse.Namespace) -> int:
                 )
 
     try:
-        with row_writer(args.out) as write:
+        with redirect_stdout(_RowsOnly()), row_writer(args.out) as write:
             await with_progress(answer_all(write), solver, "questions", count, lambda: seen["rows"])
     finally:
         if seen or solver.usage.calls:
             print(_summary(seen, count, usage, solver.usage, args.store), file=sys.stderr)
     return 0
+
+
+class _RowsOnly:
+    """Rows are written as bytes. Text that others print, as Ray does, goes to standard error."""
+
+    def __init__(self) -> None:
+        self._stdout = sys.stdout
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stdout if name in ("buffer", "flush") else sys.stderr, name)
 
 
 def _fields(result: Result) -> dict[str, Any]:
