@@ -1,8 +1,9 @@
 """OpenTelemetry spans for a question, its samples and their calls, made from its Result.
 
-Names follow the GenAI semantic conventions, v0.1.0.
+Names follow the GenAI semantic conventions.
 """
 
+import os
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -140,7 +141,9 @@ def otlp_provider() -> trace.TracerProvider:
 
     resource = Resource.create({"service.name": "suffice"}).merge(OTELResourceDetector().detect())
     provider = TracerProvider(resource=resource)
-    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+    # A batch can end a thousand questions at once, which would overflow the SDK's own queue.
+    queue = None if os.environ.get("OTEL_BSP_MAX_QUEUE_SIZE") else 65_536
+    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(), queue))
     return provider
 
 

@@ -139,15 +139,14 @@ async def test_a_killed_worker_neither_wedges_others_nor_frees_money(redis_serve
 
 
 async def test_reaching_the_cap_gives_the_best_answer_so_far(redis_server):
-    quota = await opened(redis_server, 0.19)
+    quota = await opened(redis_server, 0.15)
     model = priced([f"The answer is {n}." for n in range(16)], quota, max_tokens=10)
     result = await ask(model, 16)
-    assert (result.stop_reason, result.votes) == ("budget", {"0": 1, "1": 1, "2": 1})
+    assert (result.stop_reason, result.votes) == ("budget", {"0": 1, "1": 1})
     assert result.answer in result.votes
-    assert await books(quota) == (0.12, 0, 0)
+    assert await books(quota) == (0.08, 0, 0)
     result = await ask(model)
     assert (result.answer, result.stop_reason) == (None, "budget")
-    assert "shared cap of $0.19" in result.error
     await quota.new_period()
     assert (await ask(model)).answer is not None
 

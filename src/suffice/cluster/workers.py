@@ -206,7 +206,6 @@ def _connect(address: str) -> None:
     try:
         if endpoint := _endpoint(address):  # Ray itself would try for minutes.
             socket.create_connection(endpoint, _PROBE_SECONDS).close()
-        # Workers' output would land among the results on standard output.
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except (OSError, RuntimeError) as error:
         raise BackendError(
