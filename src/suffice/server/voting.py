@@ -158,7 +158,7 @@ def _reply_of(sample: Sample) -> Choice | None:
 def _why_no_reply(result: Result) -> ApiError:
     if result.stop_reason == "deadline":
         return ApiError(504, "deadline", "No reply came within the budget.", headers=NO_RETRY)
-    if "shared cap" in (result.error or ""):
+    if any("shared cap" in (s.text or "") for s in result.samples if s.outcome == "budget"):
         message = "This server's spending cap is used up."
         return ApiError(429, "insufficient_quota", message, headers=NO_RETRY)
     if result.stop_reason == "budget":
