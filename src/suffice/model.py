@@ -89,7 +89,7 @@ class Model:
         self._set(max_tokens, {**(params or {}), **sampling})
 
         recipe = partial(choose_backend, source, base_url, api_key, client, stream)
-        self._origin = origin = recipe()
+        self.origin = origin = recipe()
         self.backend = workers.host(origin, recipe) if workers else origin.backend
         self.name = name or origin.name
         # An embedded model's first call may include a download, and no connection can hang.
@@ -118,12 +118,8 @@ class Model:
         return twin
 
     @property
-    def origin(self) -> Origin:
-        return self._origin
-
-    @property
     def price(self) -> Price | None:
-        origin = self._origin
+        origin = self.origin
         if self.stated_price:
             return self.stated_price
         if origin.embedded:
@@ -136,7 +132,7 @@ class Model:
     @property
     def identity(self) -> Sequence[object]:
         """Everything that decides how the model replies. Stored samples are keyed by it."""
-        return self._origin.name, self._origin.url, self.name, self.max_tokens, self.params
+        return self.origin.name, self.origin.url, self.name, self.max_tokens, self.params
 
     def _set(self, max_tokens: int | None, params: Mapping[str, Any]) -> None:
         check_positive("max_tokens", max_tokens)
@@ -189,7 +185,12 @@ class Arm:
     ) -> None:
         self.strategy = strategies.resolve(strategy)
         self.model = as_model(model)
-        self.name = name or f"{self.model.name}/{strategies.name_of(self.strategy)}"
+        # A replayed model stands for the arm that was recorded, whatever the strategy here.
+        self.name: str = (
+            name
+            or getattr(self.model.origin.backend, "arm", None)
+            or (f"{self.model.name}/{strategies.name_of(self.strategy)}")
+        )
         self.shape: Shape = getattr(self.strategy, "shape", Shape())
         self.models: Sequence[Model] = (self.model, *getattr(self.strategy, "models", ()))
         if not all(isinstance(other, Model) for other in self.models):

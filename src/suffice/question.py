@@ -68,10 +68,6 @@ class Question:
             return cls(text, messages, messages[:-1], attachments, size)
         return cls(text, messages, messages, (), size)
 
-    @property
-    def is_text(self) -> bool:
-        return all(_is_text(part) for message in self.messages for part in _parts(message))
-
     def framing(self, prompt: Prompt) -> list[Message]:
         """A strategy's prompt, after the question's context and with its attachments."""
         own: list[Message] = (
@@ -81,6 +77,10 @@ class Question:
             first = next(i for i, message in enumerate(own) if message["role"] == "user")
             own[first] = {**own[first], "content": [*self.attachments, *_parts(own[first])]}
         return [*self.context, *own]
+
+
+def is_text(messages: Sequence[Message]) -> bool:
+    return all(_is_text(part) for message in messages for part in _parts(message))
 
 
 def _is_message(message: object) -> bool:

@@ -122,13 +122,16 @@ class Solver:
         items = calibration.labelled(await _opened(examples))
         plan = replace(self._plan, controller=calibration.Survey(samples))
         each = Budget(samples=samples * len(plan.arms))
+        budgeted = isinstance(budget, Budget) and bool(budget.tokens or budget.usd)
         recording, errors = [], []
         async with aclosing(self._batch(plan, items, each, budget, store)) as results:
             for item in items:
                 result = await anext(results)
                 errors += [result.error] if result.stop_reason == "error" else []
                 # Grading may wait for algebra.
-                if question := await asyncio.to_thread(calibration.recorded, plan, item, result):
+                if question := await asyncio.to_thread(
+                    calibration.recorded, plan, item, result, budgeted
+                ):
                     recording.append(question)
             await anext(results, None)  # Lets the store close, and report any failure to write.
         if not recording:

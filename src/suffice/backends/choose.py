@@ -81,7 +81,7 @@ def _in_process(source: str | Backend, prefix: str, name: str) -> Origin:
 
         path, _, arm = name.partition("#")
         replay = ReplayBackend(path, arm or None)
-        return Origin(replay, replay.name)
+        return Origin(replay, replay.name, url=path)
     if isinstance(source, str) or not hasattr(source, "complete"):
         raise InputError(
             f"{source!r} is not a model. Start its name with openai:, gemini:, vllm:, local: or "

@@ -20,7 +20,7 @@ class ReplayBackend:
             arm = arms[0]
         if arm is None or arm not in arms:
             raise UnknownModel(f"Name an arm, as in 'replay:{path}#ARM', from: {', '.join(arms)}.")
-        self.name = arm
+        self.arm, self.name = arm, arm.rpartition("/")[0] or arm
         self._random = random.Random(seed)
         self._recorded = {
             key: question.arms[arm]
@@ -32,7 +32,7 @@ class ReplayBackend:
     async def complete(self, request: Request) -> Reply:
         recorded = self._recorded.get(str(request.affinity))
         if recorded is None:
-            raise BackendError(f"The recording of {self.name} doesn't hold this question.")
+            raise BackendError(f"The recording of {self.arm} doesn't hold this question.")
         drawn = self._random.randrange(len(recorded.answers))
         answer, length = recorded.answers[drawn], round(recorded.completion_tokens[drawn])
         if request.max_tokens and length > request.max_tokens:

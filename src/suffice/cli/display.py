@@ -50,6 +50,8 @@ async def with_progress(
     )
     task = bar.add_task("", total=total)
 
+    timer: asyncio.Handle
+
     def refresh() -> None:
         nonlocal timer
         bar.update(task, completed=done(), description=cost(solver.usage), refresh=True)

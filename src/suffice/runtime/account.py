@@ -32,7 +32,7 @@ class Account:
 
     def saw_reply(self, completion_tokens: int, seconds: float, now: float) -> None:
         self.replied_at = now
-        self.longest = max(completion_tokens, self.longest * 0.999)
+        self.longest = max(completion_tokens, self.longest * 0.999, 1)
         self.typical += (completion_tokens - self.typical) * (0.1 if self.typical else 1)
         self.slowest = max(seconds, self.slowest * 0.99)
 

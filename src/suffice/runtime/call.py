@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 import random
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from suffice.backends import Choice, Message, Reply, Request, Tokens
 from suffice.errors import BackendError, BackendUnavailable, CapTooLarge, PromptTooLong, RateLimited
 from suffice.log import log
 from suffice.model import Model
+from suffice.question import is_text
 from suffice.result import Call
 from suffice.runtime import wire
 from suffice.runtime.funding import SMALLEST_CAP, call_demand, output_cap, prompt_bound
@@ -54,6 +55,7 @@ class Tab:
     origin: float
     """When the question started."""
     calls: list[Call]
+    on_send: Callable[[], None]
     last_failure: BackendError | None = None
 
 
@@ -71,6 +73,7 @@ class MeteredCall:
         self._now = asyncio.get_running_loop().time
         self._size = len(orjson.dumps(messages))
         self._refused_cap: int | None = None
+        self._claimed_ceiling = math.inf
         self._cap: int | None = None
         self.prompt_tokens = self.completion_tokens = 0
         self.backoff = FIRST_BACKOFF
@@ -91,34 +94,40 @@ class MeteredCall:
                     raise PromptTooLong(str(refusal)) from None
                 # The model's own limit is below the cap, so going without one is within budget.
                 self._refused_cap = self._cap
-                account.ceiling = min(account.ceiling, refusal.limit or account.ceiling)
+                self._claimed_ceiling = refusal.limit or math.inf
             except _TurnedAway as news:
                 raise GaveUp(news.args[0], outage=True) from None
             except BackendUnavailable as failure:
                 self._tab.last_failure = failure
                 first_failure = self._now() if first_failure is None else first_failure
                 billed += failure.maybe_billed
-                wait = max(failure.retry_after or 0, self.backoff * random.uniform(0.5, 1))
-                deadline = self._retry_deadline(failure, first_failure)
-                if billed > BILLED_RETRIES or self._now() + wait > deadline:
-                    outage = account.replied_at < first_failure
-                    if outage and billed <= BILLED_RETRIES:
+                wait = self._wait(failure)
+                if billed > BILLED_RETRIES or wait > self._time_left(failure, first_failure):
+                    outage = account.replied_at <= (first_failure + self._now()) / 2
+                    if outage and self.retry and billed <= BILLED_RETRIES:
                         account.limiter.turn_away(_TurnedAway(failure))
                     raise GaveUp(failure, outage=outage) from None
                 log(logging.WARNING, "retry", model=self.model.name, error=type(failure).__name__)
-                await asyncio.sleep(wait + random.uniform(0, 0.05))
+                await asyncio.sleep(wait)
                 self.backoff = min(2 * self.backoff, LONGEST_BACKOFF)
             self.retry = True
 
-    def _retry_deadline(self, failure: BackendUnavailable, first_failure: float) -> float:
+    def _wait(self, failure: BackendUnavailable) -> float:
+        if isinstance(failure, RateLimited):  # The limiter pauses everyone for this long anyway.
+            pause = self.backoff if failure.retry_after is None else failure.retry_after
+            return max(pause, FIRST_BACKOFF * self.retry) + random.uniform(0, 0.05)
+        return max(failure.retry_after or 0, self.backoff * random.uniform(0.5, 1))
+
+    def _time_left(self, failure: BackendUnavailable, first_failure: float) -> float:
         seconds, replied_at = self.model.retry_seconds, self.model.account.replied_at
-        if isinstance(failure, RateLimited):
-            if seconds and replied_at > first_failure - WINDOW:
-                # A working backend with a full minute is no fault: see the minute out.
-                return max(first_failure + seconds, min(replied_at, first_failure) + WINDOW + 2)
-        elif replied_at == -math.inf:
-            seconds = min(seconds, FIRST_CONTACT_SECONDS)
-        return first_failure + seconds
+        if not isinstance(failure, RateLimited):
+            if replied_at == -math.inf:
+                seconds = min(seconds, FIRST_CONTACT_SECONDS)
+        elif seconds:
+            # A working backend whose minute is full is no fault: see the minute out.
+            minute = min(0, replied_at - first_failure) + WINDOW + LONGEST_BACKOFF
+            seconds = max(0.8 * seconds, minute)  # The rest is for a pause that others may add.
+        return first_failure + seconds - self._now()
 
     async def _attempt(self) -> Choice:
         model, tab = self.model, self._tab
@@ -158,7 +167,7 @@ class MeteredCall:
             affordable = purse.largest_cap(demand)
             if affordable < cap:
                 if affordable < SMALLEST_CAP:
-                    raise NoReply("budget")
+                    raise NoReply("budget", "The budget can't cover the sample's next call.")
                 cap, self._refused_cap = int(affordable), None
             drawn = demand.at(cap)
             purse.draw(*drawn)
@@ -170,23 +179,29 @@ class MeteredCall:
         if log := self._tab.log:
             await log.sending(self._key, self, self._worst_case("", "cancelled"))
         self.sent_at = self._now()
+        self._tab.on_send()
 
     def _receipt(self, reply: Reply) -> Call:
         model, account = self.model, self.model.account
         text, finish = reply.choices[0]
         tokens = reply.tokens
+        written = tokens.completion if tokens else len(text.encode(errors="replace"))
         if tokens is None:
-            written = len(text.encode(errors="replace"))
-            cap = self._cap or written
-            tokens = Tokens(self.prompt_tokens, cap if finish == "length" else min(cap, written))
-        elif tokens.prompt > self.prompt_tokens:
+            # Hidden reasoning may have filled the cap.
+            tokens = Tokens(self.prompt_tokens, self._cap or written)
+        elif tokens.prompt > self.prompt_tokens and is_text(self._messages):
             excess = tokens.prompt - prompt_bound(model, self._size)
             account.hidden_prompt += max(0, excess)
         usd = None if model.stated_price else reply.usd
         if usd is None and (price := model.price):
             usd = price.of(tokens)
         call = self._entry(text, finish, tokens, usd, estimated=reply.tokens is None)
-        account.saw_reply(tokens.completion, call.seconds, self._now())
+        if not account.longest and account.limiter.tpm < math.inf:
+            account.limiter.turn_away(Unserved())  # Their caps were set blind: size them again.
+        # A server's limit is believed once going without a cap has worked, until a reply passes it.
+        ceiling = min(account.ceiling, self._claimed_ceiling)
+        account.ceiling = ceiling if written <= ceiling else math.inf
+        account.saw_reply(written, call.seconds, self._now())
         return call
 
     def _loss(self, error: BaseException) -> Call:

@@ -10,9 +10,12 @@ from suffice.result import Sample, Usage
 from suffice.runtime.funding import fund, likely_cost, likely_reply, sample_demand
 from suffice.runtime.journal import SampleLog
 from suffice.runtime.ledger import Ledger, Purse
+from suffice.runtime.sample import Sampler
 
 LONG_TEXT = 160
 """Characters beyond the answer itself. Independent samples this long hardly ever match."""
+_QUICKEST_CALL = 0.5
+"""Calls faster than this differ by noise, so lateness is never measured against less."""
 
 
 class Lane:
@@ -24,12 +27,38 @@ class Lane:
         """The budget can't fund this arm again."""
         self.unfinished: list[SampleLog] = []
         """Stored samples that an earlier run left half done."""
-        self.slowest_call = 0.0
+        self._running: set[Sampler] = set()
+        self._slowest_call = 0.0
         self._size = question_size + len(reader.instruction.encode())
         self._tokens = self._usd = 0.0
         self._priced = self._replies = self._reply_tokens = 0
         self._only_text: str | None = None
         self._repeats = 0
+
+    def begin(self, sampler: Sampler) -> None:
+        self._running.add(sampler)
+        self.tally.pending += 1
+
+    def end(self, sampler: Sampler) -> None:
+        self._running.remove(sampler)
+        self.tally.pending -= 1
+
+    def mark_late(self, patience: float, now: float) -> float:
+        """Count the stragglers, and say when there could next be another.
+
+        Time in the limiter's queue doesn't count: a hedge would wait in the same queue.
+        """
+        self.tally.late, due = 0, math.inf
+        if usual := self._slowest_call or self.arm.model.account.slowest:
+            allowed = patience * max(usual, _QUICKEST_CALL)
+            for sampler in self._running:
+                sent = [call.sent_at for call in sampler.active if call.sent_at is not None]
+                late_at = min(sent, default=math.inf) + allowed
+                if late_at <= now + 1e-6:
+                    self.tally.late += 1
+                else:
+                    due = min(due, late_at)
+        return due
 
     def count(self, sample: Sample, usage: Usage) -> None:
         self.tally.add(sample.answer, usage.completion_tokens)
@@ -40,7 +69,7 @@ class Lane:
             self._usd += call.usd or 0
             self._replies += 1
             self._reply_tokens += call.tokens.completion
-            self.slowest_call = max(self.slowest_call, call.seconds)
+            self._slowest_call = max(self._slowest_call, call.seconds)
         if sample.text and sample.answer is not None and self._repeats >= 0:
             is_long = len(sample.text) - len(sample.answer) >= LONG_TEXT
             same = is_long and self._only_text in (None, sample.text)
@@ -64,10 +93,12 @@ class Lane:
         self.tally.room = 0 if self.broke else int(room)
         self.tally.cost = max(usd if in_dollars else tokens, 1e-12)
 
-    def fund(self, shares: Sequence[tuple[Ledger, float]], *, last: bool) -> Purse | None:
+    def fund(
+        self, shares: Sequence[tuple[Ledger, float]], *, last: bool, shared: bool
+    ) -> Purse | None:
         if self._replies:
             least = self._reply_tokens / self._replies
         else:
-            # One call is worth a try on any budget, but half a debate buys no vote.
-            least = likely_reply(self.arm.model) if self.arm.shape.calls > 1 else 0
+            # One call is worth a try on any budget of its own, but half a debate buys no vote.
+            least = likely_reply(self.arm.model) if shared or self.arm.shape.calls > 1 else 0
         return fund(self.arm, sample_demand(self.arm, self._size), shares, least, last=last)

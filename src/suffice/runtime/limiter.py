@@ -7,11 +7,12 @@ from collections import OrderedDict, deque
 from contextlib import suppress
 
 from suffice.backends import Limits
+from suffice.runtime.pace import Pace
 
 # A request reaches the server a little after it leaves, so it is remembered a little longer.
 WINDOW = 60.5
 REGROWTH = 0.25
-"""Concurrency regained with each reply after a 429."""
+"""Concurrency regained with each reply after a 429, until a learnt pace takes over."""
 
 
 class Permit:
@@ -59,6 +60,7 @@ class Limiter:
         self._window: deque[Permit] = deque()
         self._window_tokens = 0
         self._paused_until = self._narrowed_at = -math.inf
+        self._pace = Pace()
         self._waiters: OrderedDict[_Waiter, None] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -102,7 +104,8 @@ class Limiter:
                 self._window_tokens += tokens - permit.tokens
                 permit.tokens = tokens
             if replied and self.width < self.concurrency:
-                self.width = min(self.concurrency, self.width + REGROWTH)
+                step = REGROWTH if self._pace.rate == math.inf else 1
+                self.width = min(self.concurrency, self.width + step)
             self._wake_first()
 
     def slow_down(self, permit: Permit, seconds: float) -> None:
@@ -110,6 +113,7 @@ class Limiter:
         now = asyncio.get_running_loop().time()
         with self._lock:
             self._paused_until = max(self._paused_until, now + seconds)
+            self._pace.refused(permit.at, self._paused_until, len(self._window), self.rpm)
             if permit.at > self._narrowed_at:
                 self._narrowed_at = now
                 self.width = max(1, min(self.width, self.in_flight) // 2)
@@ -132,13 +136,16 @@ class Limiter:
         window = self._window
         while window and window[0].at + WINDOW <= now:
             self._window_tokens -= window.popleft().tokens
-        ready = self._paused_until
+        ready = max(self._paused_until, self._pace.next_at)
         if window and (len(window) >= self.rpm or self._window_tokens + tokens > self.tpm):
             ready = max(ready, window[0].at + WINDOW)
         return ready - now
 
     def _grant(self, tokens: int, now: float) -> Permit:
         permit = Permit(now, tokens)
+        if self._pace.is_outdated(now, queued=bool(self._waiters)):
+            self._pace = Pace()
+        self._pace.sent(now)
         self._window.append(permit)
         self._window_tokens += tokens
         self.in_flight += 1

@@ -1,6 +1,7 @@
 """One question: ask the controller, launch what it wants, count what comes back."""
 
 import asyncio
+import copy
 import logging
 import math
 from collections import Counter, deque
@@ -11,23 +12,20 @@ from suffice.budget import UNSTATED_SAMPLES, Budget
 from suffice.control import Decision
 from suffice.errors import BackendError, InputError, RateLimited, SufficeError
 from suffice.log import log
-from suffice.question import Question
+from suffice.question import Question, is_text
 from suffice.result import Progress, Result, Sample, Step, StopReason, Usage
 from suffice.runtime.auction import Seat
 from suffice.runtime.call import Tab
 from suffice.runtime.journal import Journal, SampleLog
 from suffice.runtime.lane import Lane
 from suffice.runtime.ledger import Ledger, Purse
+from suffice.runtime.outcome import conclude
 from suffice.runtime.plan import Plan
 from suffice.runtime.sample import NotStored, Sampler
 from suffice.runtime.waves import Waves
 from suffice.tasks import cancel_and_wait
 
 Watcher = Callable[[Progress], object]
-
-_QUICKEST_CALL = 0.5
-"""Calls faster than this differ by noise, so lateness is never measured against less."""
-_PARROT_CONFIDENCE = 0.5
 
 
 class Run:
@@ -48,7 +46,7 @@ class Run:
         self._started = self._loop.time()
         self._ledger = Ledger(budget, self._started, samples=UNSTATED_SAMPLES)
         self._ledgers = [self._ledger, seat.total] if seat else [self._ledger]
-        if any(ledger.limits_cost for ledger in self._ledgers) and not question.is_text:
+        if any(ledger.limits_cost for ledger in self._ledgers) and not is_text(question.messages):
             raise InputError(
                 "The tokens in an image, sound or file can't be known before it is sent, so a "
                 "token or dollar limit couldn't be kept. Budget this question in samples."
@@ -66,6 +64,7 @@ class Run:
         self._trace: list[Sample | Step] = []
         self._running: dict[asyncio.Task[Sample], tuple[Lane, Sampler]] = {}
         self._finished: deque[asyncio.Task[Sample]] = deque()
+        self._late_timer: asyncio.TimerHandle | None = None
         self._news: asyncio.Future[None] | None = None
         self._answers: dict[str, str | None] = {}
         """Each distinct answer, with the first reply that gave it."""
@@ -92,12 +91,14 @@ class Run:
                 await self._stop_samples()
             self._raise_if_never_reached(stop)
         except BaseException as error:
-            cancelled = isinstance(error, asyncio.CancelledError)
-            partial = self._conclude("cancelled" if cancelled else "error", _describe(error))
             if isinstance(error, SufficeError):
-                error.result = partial
+                error.result = self._conclude("error", str(error))
+            else:
+                self._conclude(
+                    "error" if isinstance(error, Exception) else "cancelled", repr(error)
+                )
             raise
-        return self._conclude(stop)
+        return self._conclude(stop, str(self._failure) if stop == "backend_failed" else None)
 
     async def _vote(self, deadline: float) -> StopReason:
         while True:
@@ -106,7 +107,8 @@ class Run:
             decision = self._plan.controller.decide(self._tallies)
             if decision.stop:
                 self._note(decision, {})
-                return decision.stop
+                cut_short = self._outage and decision.stop != "settled"
+                return "backend_failed" if cut_short else decision.stop
             if self._loop.time() >= deadline:
                 return "deadline"
             if self._outage or any(lane.is_parroting for lane in self._lanes):
@@ -119,12 +121,13 @@ class Run:
 
     async def _launch(self, decision: Decision) -> bool:
         """Start as much of a decision as can be paid for. False if the question can't go on."""
-        wanted = [
-            lane
-            for turn in range(max(decision.launch, default=0))
+        # If only some can start, the arms with the fewest samples go first.
+        turns = sorted(
+            (lane.started + turn, lane.position)
             for lane, count in zip(self._lanes, decision.launch, strict=False)
-            if turn < min(count, lane.tally.room)
-        ]
+            for turn in range(min(count, lane.tally.room))
+        )
+        wanted = [self._lanes[position] for _, position in turns]
         if wanted and self._seat:
             worth, cost = decision.worth, wanted[0].tally.cost
             del wanted[await self._seat.bid(len(wanted), worth, cost) :]
@@ -144,14 +147,15 @@ class Run:
     async def _start(self, lane: Lane, wave: int) -> bool:
         if self._ledger.samples < 1 and not lane.unfinished:
             return False
-        purse = None
+        purse, last = None, self._ledger.samples <= 1
+        shared = bool(self._seat and self._seat.total.limits_cost)
         shares = [
             # Twice the wave, so that retries and later samples find something left.
             (ledger, 2 * (self._seat.capacity if self._seat and position else wave))
             for position, ledger in enumerate(self._ledgers)
             if ledger.limits_cost
         ]
-        while shares and not (purse := lane.fund(shares, last=self._ledger.samples <= 1)):
+        while shares and not (purse := lane.fund(shares, last=last, shared=shared)):
             if self._running or not self._ledgers[-1].purses:
                 return False
             await self._ledgers[-1].next_refund()  # Other questions hold the batch's money.
@@ -165,14 +169,16 @@ class Run:
         task = self._loop.create_task(sampler.run(self._plan.check))
         task.add_done_callback(self._on_done)
         self._running[task] = lane, sampler
-        lane.tally.pending += 1
+        lane.begin(sampler)
         return True
 
     def _sampler(
         self, lane: Lane, purse: Purse | None, entry: SampleLog | None, *, stored_only: bool = False
     ) -> Sampler:
         calls = [call for _, call in entry.past] if entry else []
-        tab = Tab(purse, entry, self._waves, self._question.text, self._started, calls)
+        tab = Tab(
+            purse, entry, self._waves, self._question.text, self._started, calls, self._on_send
+        )
         lane.started += 1
         return Sampler(
             lane.arm, self._question, lane.reader, tab, lane.started, stored_only=stored_only
@@ -207,13 +213,7 @@ class Run:
         """Wait for samples to finish, or for one to turn late."""
         if not self._finished:
             self._news = self._loop.create_future()
-            due = self._mark_late()
-            timer = self._loop.call_at(due, self._wake) if due < math.inf else None
-            try:
-                await self._news
-            finally:
-                if timer:
-                    timer.cancel()
+            await self._news
         while self._finished:
             task = self._finished.popleft()
             lane, _ = self._running[task]
@@ -223,21 +223,21 @@ class Run:
             self._seat.hold_only(len(self._running), finished=True)
         self._report()
 
-    def _mark_late(self) -> float:
-        """Count the stragglers, and say when there could next be another."""
-        for tally in self._tallies:
-            tally.late = 0
-        patience, now, due = self._plan.controller.patience, self._loop.time(), math.inf
-        for lane, sampler in self._running.values() if patience else ():
-            if usual := lane.slowest_call or lane.arm.model.account.slowest:
-                allowed = (patience or 0) * max(usual, _QUICKEST_CALL)
-                sent = [call.sent_at for call in sampler.active if call.sent_at is not None]
-                late_at = min(sent, default=now) + allowed
-                if late_at <= now + 1e-6:
-                    lane.tally.late += 1
-                else:
-                    due = min(due, late_at)
-        return due
+    def _on_send(self) -> None:
+        if self._late_timer is None:
+            self._mark_late()
+
+    def _mark_late(self) -> None:
+        """Count the stragglers, and set a timer for when there could next be another."""
+        if (patience := self._plan.controller.patience) is None:
+            return
+        if self._late_timer:
+            self._late_timer.cancel()
+        before, now = [tally.late for tally in self._tallies], self._loop.time()
+        due = min(lane.mark_late(patience, now) for lane in self._lanes)
+        self._late_timer = self._loop.call_at(due, self._mark_late) if due < math.inf else None
+        if any(tally.late > was for tally, was in zip(self._tallies, before, strict=True)):
+            self._wake()
 
     async def _unified(self, lane: Lane, sample: Sample) -> Sample:
         """The sample, with its answer spelt as the question's equal answers are."""
@@ -247,7 +247,7 @@ class Run:
 
     def _retire(self, task: asyncio.Task[Sample], sample: Sample) -> None:
         lane, sampler = self._running.pop(task)
-        lane.tally.pending -= 1
+        lane.end(sampler)
         if sampler.tab.purse:
             sampler.tab.purse.close()
         self._failure = sampler.tab.last_failure or self._failure
@@ -276,6 +276,8 @@ class Run:
         try:
             await cancel_and_wait(self._running)
         finally:
+            if self._late_timer:
+                self._late_timer.cancel()
             for task, (_, sampler) in list(self._running.items()):
                 failed = task.cancelled() or task.exception()
                 self._retire(task, sampler.without_vote("cancelled") if failed else task.result())
@@ -290,7 +292,9 @@ class Run:
             return
         samples = [event for event in self._trace if isinstance(event, Sample)]
         if not any(call.replied for sample in samples for call in sample.calls):
-            raise type(failure)(f"No call got a reply. The last failure: {failure}")
+            error = copy.copy(failure)  # Other questions may have met the same one.
+            error.args = (f"No call got a reply. The last failure: {failure}",)
+            raise error
 
     def _note(self, decision: Decision, launched: dict[str, int]) -> None:
         at = self._loop.time() - self._started
@@ -302,52 +306,17 @@ class Run:
             finished = sum(len(tally.answers) for tally in self._tallies)
             self._watch(Progress(answer, dict(votes), confidence, finished, len(self._running)))
 
-    def _conclude(self, stop: StopReason, error: str | None = None) -> Result:
-        answer, votes, confidence, p_correct = self._plan.controller.verdict(self._tallies)
-        samples = [event for event in self._trace if isinstance(event, Sample)]
-        if stop not in ("error", "cancelled"):
-            if any(lane.is_parroting for lane in self._lanes):
-                stop, error = "identical_replies", _PARROT_ADVICE
-                confidence, p_correct = min(confidence, _PARROT_CONFIDENCE), None
-            elif not votes and stop != "deadline":
-                stop, error = _why_no_votes(samples)
-            elif stop == "backend_failed":
-                error = str(self._failure)
-        self.result = result = Result(
-            answer,
+    def _conclude(self, stop: StopReason, error: str | None) -> Result:
+        self.result = result = conclude(
+            self._plan.controller.verdict(self._tallies),
+            self._trace,
+            self._answers,
+            self._loop.time() - self._started,
             stop,
-            None if answer is None else self._answers.get(answer),
-            dict(sorted(votes.items(), key=lambda vote: -vote[1])),
-            confidence,
-            p_correct,
-            Usage.of(samples, self._loop.time() - self._started),
             error,
-            tuple(self._trace),
+            parroting=any(lane.is_parroting for lane in self._lanes),
         )
-        log(logging.INFO, "question", stop_reason=stop, confidence=confidence, usage=result.usage)
+        log(logging.INFO, "question", stop_reason=result.stop_reason, usage=result.usage)
         if self._plan.on_result:
             self._plan.on_result(result)
         return result
-
-
-_PARROT_ADVICE = (
-    "The backend gave the same text every time, so the votes count as one. Raise the "
-    "temperature, and check that the server samples and doesn't cache."
-)
-
-
-def _describe(error: BaseException) -> str:
-    return str(error) if isinstance(error, SufficeError) else repr(error)
-
-
-def _why_no_votes(samples: list[Sample]) -> tuple[StopReason, str | None]:
-    failed = [sample for sample in samples if sample.outcome not in ("voted", "cancelled")]
-    if not failed:
-        return "budget", "The budget can't cover the worst case of one sample."
-    outcome = Counter(sample.outcome for sample in failed).most_common(1)[0][0]
-    assert outcome not in ("voted", "cancelled")
-    if outcome == "no_answer":
-        return outcome, "No reply held an answer of the kind asked for."
-    if outcome == "rejected":
-        return outcome, "The check rejected every answer."
-    return outcome, next(sample.text for sample in failed if sample.outcome == outcome)

@@ -48,15 +48,10 @@ class Sampler:
 
     async def run(self, check: Check | None) -> Sample:
         try:
-            text = await self.arm.strategy(self, self._question.text)
+            text = await self._follow_strategy()
         except NoReply as failure:
             self.gave_up = failure if isinstance(failure, GaveUp) else None
             return self.without_vote(failure.outcome, str(failure))
-        finally:
-            self._over = True
-            # A user's strategy may leave calls running, as asyncio.gather does when one fails.
-            if self.active:
-                await cancel_and_wait(set(filter(None, self.active.values())))
         if not isinstance(text, str | None):
             raise InputError(f"{self.arm.name} must return a reply's text, not {type(text)}.")
         answer = self.answer(text) if text else None
@@ -67,6 +62,15 @@ class Sampler:
             if not (await passed if inspect.isawaitable(passed) else passed):
                 return self.without_vote("rejected", text)
         return Sample(self.arm.name, "voted", answer, text, tuple(self.tab.calls))
+
+    async def _follow_strategy(self) -> object:
+        try:
+            return await self.arm.strategy(self, self._question.text)
+        finally:
+            self._over = True
+            # A user's strategy may leave calls running, as asyncio.gather does when one fails.
+            if self.active:
+                await cancel_and_wait(set(filter(None, self.active.values())))
 
     def without_vote(self, outcome: Any, text: str | None = None) -> Sample:
         return Sample(self.arm.name, outcome, None, text, tuple(self.tab.calls))

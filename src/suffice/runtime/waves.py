@@ -11,7 +11,7 @@ from suffice.runtime.wire import Attempt, send
 
 
 class Unserved(Exception):
-    """The shared request brought no choice for this call, and billed it nothing. Send it again."""
+    """The call got no choice and was billed nothing, through no fault. Send it again."""
 
 
 class _Wave:

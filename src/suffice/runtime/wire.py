@@ -4,7 +4,7 @@ import asyncio
 from typing import Protocol
 
 from suffice.backends import Choice, Reply, Request, Tokens
-from suffice.errors import BackendUnavailable, RateLimited
+from suffice.errors import BackendError, BackendUnavailable, RateLimited
 from suffice.model import Model
 
 LONGEST_PAUSE = 120.0
@@ -46,6 +46,9 @@ async def _send(model: Model, request: Request, attempt: Attempt) -> Reply:
         return reply
     except RateLimited as refusal:
         limiter.slow_down(permit, pause_after(refusal, attempt))
+        raise
+    except BackendError as refusal:
+        counted *= isinstance(refusal, BackendUnavailable)  # A request refused as bad used none.
         raise
     finally:
         limiter.release(permit, counted, replied=replied)

@@ -23,16 +23,18 @@ GROUP BY questions.rowid, samples.id ORDER BY questions.rowid, samples.id
 
 
 def export_recording(path: Path) -> Iterator[RecordedQuestion]:
-    """Where an arm's settings changed under one name, only its newest samples are given."""
+    """Where a question met one arm's name with different settings, only the newest count."""
     if not os.path.isfile(path):
         raise StoreError(f"There is no store at {path}.")
     with closing(connect(path)) as connection, explained(path):
-        newest = dict(connection.execute("SELECT arm, arm_key FROM samples ORDER BY id"))
-        rows = (row for row in connection.execute(_SAMPLES) if newest[row[5]] == row[6])
+        rows = connection.execute(_SAMPLES)
         for (number, id_, question, gold, kind), group in groupby(rows, itemgetter(0, 1, 2, 3, 4)):
+            samples = [row[5:] for row in group]
+            newest = {arm: key for arm, key, *_ in samples}
             by_arm: dict[str, list[tuple[str | None, int, int]]] = {}
-            for row in group:
-                by_arm.setdefault(row[5], []).append(row[7:])
+            for arm, key, answer, prompt, completion in samples:
+                if key == newest[arm]:
+                    by_arm.setdefault(arm, []).append((answer, prompt, completion))
             arms = {name: RecordedArm.of(samples) for name, samples in by_arm.items()}
             asked = orjson.loads(question)
             text = asked if isinstance(asked, str) else question
