@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
 from itertools import count
+from math import inf
 from typing import NamedTuple
 from zlib import crc32
 
@@ -36,7 +37,7 @@ class Replay:
     def scores(self, *, split_ties: bool = False) -> list[float]:
         """Each question's accuracy. `split_ties` scores a plain vote whose ties fall at random."""
         return [
-            sum(_score(run.verdict, question.gold, split_ties) for run in runs) / len(runs)
+            sum(score(run.verdict, question.gold, split_ties) for run in runs) / len(runs)
             for question, runs in zip(self.questions, self.runs, strict=True)
         ]
 
@@ -62,7 +63,7 @@ class Replay:
         return float(np.mean([run.time for runs in self.runs for run in runs]))
 
 
-def _score(verdict: Verdict, gold: str | None, split_ties: bool) -> float:
+def score(verdict: Verdict, gold: str | None, split_ties: bool) -> float:
     if gold is None or verdict.answer is None:
         return 0.0
     top = verdict.votes[verdict.answer]
@@ -80,11 +81,13 @@ def replay(
     prices: Mapping[str, tuple[float, float]] | None = None,
     repeats: int = 1,
     seed: int = 0,
+    replace: bool = True,
 ) -> Replay:
     """Run each question `repeats` times with a cap of `budget` samples.
 
-    Samples are drawn with replacement. For one seed, an arm's n-th sample is the same under
-    every controller and budget. Everything launched is charged, even if it is cancelled.
+    Samples are drawn with replacement, or if not `replace`, repeat only once all are used. For
+    one seed, an arm's n-th sample is the same under every controller and budget. Everything
+    launched is charged, even if it is cancelled.
     `arms` defaults to the first question's. `prices` are dollars per million tokens, by arm.
     """
     if not questions or budget < 1 or repeats < 1:
@@ -96,7 +99,7 @@ def replay(
         if lacking := [q.id for q in questions if name not in q.arms]:
             raise InputError(f"Question {lacking[0]} has no recorded answers from {name}.")
     rates = [(0.0, 1e6) if prices is None else prices[name] for name in names]
-    streams = [draws(questions, name, budget, repeats, seed) for name in names]
+    streams = [draws(questions, name, budget, repeats, seed, replace) for name in names]
     runs = []
     for question, *picks in zip(questions, *streams, strict=True):
         recorded = [question.arms[name] for name in names]
@@ -107,13 +110,22 @@ def replay(
 
 
 def draws(
-    questions: Sequence[RecordedQuestion], arm: str, budget: int, repeats: int, seed: int
+    questions: Sequence[RecordedQuestion],
+    arm: str,
+    budget: int,
+    repeats: int,
+    seed: int,
+    replace: bool = True,
 ) -> Iterator[list[list[int]]]:
     """For each question and repeat, which recorded answers the arm gives, in order."""
-    generator = np.random.default_rng([seed, crc32(arm.encode())])
-    uniform = generator.random((budget, len(questions), repeats))
-    for i, question in enumerate(questions):
-        yield (uniform[:, i].T * len(question.arms[arm].answers)).astype(int).tolist()
+    for place, question in enumerate(questions):
+        generator = np.random.default_rng([seed, crc32(arm.encode()), place])
+        recorded = len(question.arms[arm].answers)
+        if replace:
+            picks = (generator.random((budget, repeats)) * recorded).astype(int)
+        else:
+            picks = generator.random((recorded, repeats)).argsort(0)[np.arange(budget) % recorded]
+        yield picks.T.tolist()
 
 
 def _run(
@@ -131,7 +143,7 @@ def _run(
     flying: list[tuple[float, int, float, int, int]] = []  # due, order, started, arm, pick
     order, patience = count(), controller.patience
     now = cost = slowest = 0.0
-    room = budget
+    room, limit = budget, inf
     while not (decision := controller.decide(tallies)).stop:
         for arm, samples in enumerate(decision.launch):
             tally = tallies[arm]
@@ -145,20 +157,21 @@ def _run(
         if not flying:
             break
         # The next event is a sample finishing, unless one turns late first.
-        limit = patience * slowest if patience and slowest else np.inf
-        turning = [t for _, _, started, _, _ in flying if now < (t := started + limit)]
-        if turning and min(turning) < flying[0][0]:
-            now = min(turning)
-        else:
-            now, _, started, arm, pick = heappop(flying)
+        event = flying[0][0]
+        if event > limit:
+            event = min([event, *(t for sample in flying if now < (t := sample[2] + limit))])
+        now = event
+        if now == flying[0][0]:
+            _, _, started, arm, pick = heappop(flying)
             slowest = max(slowest, now - started)
-            limit = patience * slowest if patience and slowest else np.inf
+            limit = patience * slowest if patience and slowest else inf
             tallies[arm].pending -= 1
             tallies[arm].add(arms[arm].answers[pick], arms[arm].completion_tokens[pick])
         for tally in tallies:
             tally.room, tally.late = room, 0
-        for _, _, started, arm, _ in flying:
-            tallies[arm].late += started + limit <= now
+        if now >= limit:
+            for _, _, started, arm, _ in flying:
+                tallies[arm].late += started + limit <= now
     return Run(controller.verdict(tallies), decision.stop or "budget", budget - room, cost, now)
 
 

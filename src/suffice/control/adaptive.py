@@ -1,52 +1,87 @@
 """The default controller."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import isfinite
 
 from suffice.control.profile import Profile
+from suffice.control.routing import Routing
 from suffice.control.state import Decision, Tally, Verdict
-from suffice.control.stopping import PRICE, votes_to_finish, worth
-from suffice.control.votes import PATIENCE, is_silent, pooled, top_two, top_up, vote
+from suffice.control.stopping import SETTLED
+from suffice.control.switching import Switching
+from suffice.control.votes import PATIENCE, is_silent
 from suffice.errors import InputError
 
 
-@dataclass(frozen=True, slots=True)
 class Adaptive:
-    """Buys samples while they are worth their cost."""
+    """Buys samples while they are worth their cost, from the arm where they are worth most.
 
-    effort: float = 1.0
-    hurry: bool = False
-    abstain: bool = False
-    profile: Profile | None = None
+    A higher `effort` spends more. `hurry` starts spare samples and replaces stragglers, to
+    finish sooner. `abstain` gives no answer to a question that stops as "hard". A `profile`
+    has the same arms as the tallies, in the same order.
+    """
 
-    def __post_init__(self) -> None:
-        if not (isfinite(self.effort) and self.effort > 0):
-            raise InputError(f"effort must be a number above 0, not {self.effort!r}.")
+    def __init__(
+        self,
+        effort: float = 1.0,
+        hurry: bool = False,
+        abstain: bool = False,
+        profile: Profile | None = None,
+    ) -> None:
+        if not (isinstance(effort, int | float) and isfinite(effort) and effort > 0):
+            raise InputError(f"effort must be a number above 0, not {effort!r}.")
+        self.effort = effort
+        self.hurry = hurry
+        self.abstain = abstain
+        self.profile = profile
+        self._rule = Switching() if profile is None else Routing(profile)
+
+    def __repr__(self) -> str:
+        return f"Adaptive(effort={self.effort}, hurry={self.hurry}, abstain={self.abstain})"
 
     @property
     def patience(self) -> float:
         return 1.5 if self.hurry else PATIENCE
 
     def decide(self, tallies: Sequence[Tally]) -> Decision:
-        arm = next((i for i, t in enumerate(tallies) if not is_silent(t)), None)
-        if arm is None:
-            return Decision("samples give no vote", stop="hard")
-        tally = tallies[arm]
-        counts = pooled(tallies)
-        first, second = top_two(counts)
-        votes, left = sum(counts.values()), tally.room + tally.pending
-        price = min(PRICE / self.effort / max(len(tally.answers) + left, 1), 0.5)
-        wanted = votes_to_finish(first, second, votes, left, price)
-        if wanted or tally.pending > tally.late or not votes:
-            decision = top_up(arm, wanted, tallies, "more votes are worth their cost")
-            return decision._replace(worth=worth(first, second, votes, left))
-        if vote(tallies).confidence >= 0.8:
-            return Decision("a clear lead", stop="settled")
-        return Decision("more votes won't settle it", stop="hard" if left else "budget")
+        if self.profile is not None and len(self.profile.arms) != len(tallies):
+            raise InputError("The profile's arms aren't those in use. Pass profile.select(names).")
+        plan = self._rule.plan(tallies, self.effort)
+        if not (self.hurry and plan.enough):
+            if plan.launch:
+                launch = _with_spares(plan.launch, tallies) if self.hurry else plan.launch
+                return Decision(plan.reason, launch, worth=plan.worth)
+            if any(tally.pending > tally.late for tally in tallies):
+                return Decision("waiting for samples in flight")
+        return self._finish(tallies)
 
     def verdict(self, tallies: Sequence[Tally]) -> Verdict:
-        verdict = vote(tallies)
+        verdict = self._rule.verdict(tallies)
         if self.abstain and self.decide(tallies).stop == "hard":
             return verdict._replace(answer=None)
         return verdict
+
+    def _finish(self, tallies: Sequence[Tally]) -> Decision:
+        verdict = self._rule.verdict(tallies)
+        spent = not any(tally.room for tally in tallies)
+        if verdict.answer is None:
+            if any(tally.pending and not is_silent(tally) for tally in tallies):
+                return Decision("waiting for a first vote")
+            if not spent:
+                return Decision("samples give no vote", stop="hard")
+        elif verdict.confidence >= SETTLED and not (spent and sum(verdict.votes.values()) == 1):
+            return Decision("more samples aren't worth their cost", stop="settled")
+        elif not spent or verdict.confidence < 1 / 3:
+            return Decision("more samples won't settle it for their cost", stop="hard")
+        return Decision("the budget is spent", stop="budget")
+
+
+def _with_spares(launch: Sequence[int], tallies: Sequence[Tally]) -> list[int]:
+    """About twice as many, so that neither a dissent nor a slow reply costs another round."""
+    free = 1 - sum(n / tally.room for n, tally in zip(launch, tallies, strict=True) if n)
+    padded = list(launch)
+    for arm, tally in enumerate(tallies):
+        if launch[arm]:
+            spares = min(launch[arm] + 1, int(free * tally.room + 1e-9))
+            padded[arm] += spares
+            free -= spares / tally.room
+    return padded

@@ -5,6 +5,7 @@ Arm 0 is the adviser. It is asked once, and its answer is no vote.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from suffice.control.rivals import PlainVote
 from suffice.control.state import Decision, Tally, Verdict
@@ -35,6 +36,7 @@ def _full_vote(arm: int, tallies: Sequence[Tally], reason: str) -> Decision:
     return top_up(arm, tallies[arm].room + tallies[arm].pending, tallies, reason)
 
 
+@dataclass(frozen=True)
 class JudgedDifficulty(_Advised):
     """The paper's "Adaptive": one sample from arm 1 if the advice is "hard", else a full vote."""
 
@@ -46,6 +48,7 @@ class JudgedDifficulty(_Advised):
         return top_up(1, 1, tallies, "judged hard")
 
 
+@dataclass(frozen=True)
 class ModelsChoice(_Advised):
     """The paper's "Dynamic": a full vote on the arm that the advice numbers, or else on arm 1."""
 

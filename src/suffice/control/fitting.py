@@ -1,15 +1,19 @@
-"""Fits a profile to recorded answers."""
+"""Fits a profile to recorded answers. Gold is treated as one more arm, which is always right."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from suffice.control.profile import Profile
 from suffice.errors import InputError
 from suffice.recording import RecordedQuestion
 
-K = {"prior": 3.0, "ridge": 5.0}
+Floats = NDArray[np.float64]
+
+_PRIOR_QUESTIONS = 2
+"""Imagined questions, on which arms agree 70% of the way from chance, and 80% with themselves."""
 
 
 def fit(
@@ -21,53 +25,72 @@ def fit(
     arms = tuple(dict.fromkeys(name for q in questions for name in q.arms))
     if prices is not None and (unpriced := [name for name in arms if name not in prices]):
         raise InputError(f"No price for {', '.join(unpriced)}. Price every arm, or none.")
-    size = len(arms)
-    agree, pairs = np.zeros((2, size + 1, size + 1))
-    cost, asked, voted = np.zeros((3, size))
-    overall: Counter[str] = Counter()
-    for q in questions:
-        columns = {str(q.gold): 0}
-        for arm in q.arms.values():
-            for answer in arm.answers:
-                if answer is not None:
-                    columns.setdefault(answer, len(columns))
-        overall[str(q.gold)] += 1
-        counts = np.zeros((size + 1, len(columns)))
-        drawn = np.ones(size + 1)
-        counts[size, 0] = 1
-        for j, name in enumerate(arms):
-            if name not in q.arms:
-                continue
-            arm = q.arms[name]
-            for answer, count in Counter(arm.answers).items():
-                if answer is not None:
-                    counts[j, columns[answer]] = count
-            drawn[j] = len(arm.answers)
-            price_in, price_out = (1e6, 1e6) if prices is None else prices[name]
-            tokens = sum(arm.completion_tokens) / drawn[j]
-            cost[j] += (arm.prompt_tokens * price_in + tokens * price_out) / 1e6
-            asked[j] += 1
-        votes = counts.sum(1)
-        voted += (votes / drawn)[:size]
-        scale = np.maximum(np.outer(drawn, drawn) - np.diag(drawn), 1)
-        agree += (counts @ counts.T - np.diag(votes)) / scale
-        pairs += (np.outer(votes, votes) - np.diag(votes)) / scale
-    n = len(questions)
-    chance = min(sum(c * (c - 1) for c in overall.values()) / (n * n), 0.5)
-    prior = chance + (1 - chance) * (0.5 + 0.1 * np.eye(size + 1))
-    moments = (agree + K["prior"] * prior) / (pairs + K["prior"])
-    values, vectors = np.linalg.eigh(moments[:size, :size] - chance)
-    cov = (vectors * np.maximum(values, 1e-3)) @ vectors.T
-    right = moments[size, :size] - chance
-    even = np.full(size, right.sum() / cov.sum())
-    ridge = K["ridge"] / n
-    weights = np.linalg.solve(cov + ridge * np.eye(size), right + ridge * even)
+    cost, vote_rate = zip(*(_usage(questions, name, prices) for name in arms), strict=True)
+    golds = Counter(q.gold for q in questions).values()
+    chance = min(sum(n * (n - 1) for n in golds) / len(questions) ** 2, 0.5)
+    agreed, compared = np.sum([_pairs(q, arms) for q in questions], axis=0)
+    prior = chance + (1 - chance) * (0.7 + 0.1 * np.eye(len(arms) + 1))
+    agreement = (agreed + _PRIOR_QUESTIONS * prior) / (compared + _PRIOR_QUESTIONS)
+    # Noise and missing arms can give a covariance that no distribution has.
+    values, vectors = np.linalg.eigh(agreement[:-1, :-1] - chance)
+    covariance = (vectors * values.clip(1e-3)) @ vectors.T
+    weights = _weights(covariance, agreement[-1, :-1], chance, np.array(cost), len(questions))
     return Profile(
         arms,
-        n,
-        tuple((cost / asked).tolist()),
-        tuple(((voted + 0.9) / (asked + 1)).tolist()),
-        tuple(np.clip(cov @ weights + chance, 0, 0.999).tolist()),
-        tuple(map(tuple, np.clip(cov + chance, 0, 0.9999).tolist())),
+        len(questions),
+        cost,
+        vote_rate,
+        tuple((chance + covariance @ weights).clip(0, 0.999).tolist()),
+        tuple(map(tuple, (chance + covariance).clip(0, 0.999).tolist())),
         chance,
     )
+
+
+def _usage(
+    questions: Sequence[RecordedQuestion],
+    name: str,
+    prices: Mapping[str, tuple[float, float]] | None,
+) -> tuple[float, float]:
+    """The mean cost of an arm's samples, and the share of them that vote."""
+    arms = [q.arms[name] for q in questions if name in q.arms]
+    price_in, price_out = (1e6, 1e6) if prices is None else prices[name]
+    cost = sum(
+        arm.prompt_tokens * price_in + sum(arm.completion_tokens) / len(arm.answers) * price_out
+        for arm in arms
+    )
+    voted = sum(1 - arm.answers.count(None) / len(arm.answers) for arm in arms)
+    return cost / len(arms) / 1e6, (voted + 0.9) / (len(arms) + 1)
+
+
+def _pairs(question: RecordedQuestion, arms: Sequence[str]) -> Floats:
+    """For each two arms, the share of pairs of samples that agree, and that both vote.
+
+    No sample is paired with itself, so few samples don't make an arm look steadier.
+    """
+    samples = [question.arms[name].answers if name in question.arms else [] for name in arms]
+    tallies = [Counter(answers) for answers in (*samples, [question.gold])]
+    answers = [a for a in dict.fromkeys(a for tally in tallies for a in tally) if a is not None]
+    counts = np.array([[tally.get(a, 0) for a in answers] for tally in tallies], dtype=float)
+    votes, drawn = counts.sum(1), np.array([tally.total() for tally in tallies])
+    pairs = np.array([counts @ counts.T, np.outer(votes, votes)]) - np.diag(votes)
+    return pairs / np.maximum(np.outer(drawn, drawn) - np.diag(drawn), 1)  # type: ignore[no-any-return]
+
+
+def _weights(
+    covariance: Floats, accuracy: Floats, chance: float, cost: Floats, questions: int
+) -> Floats:
+    """Each arm's weight in an endless vote: a ridge regression of gold, with none below zero.
+
+    It shrinks toward a vote of all the arms that favours the dear and the accurate, so that a
+    lucky run on a few questions can't hand everything to a weak arm.
+    """
+    right = (accuracy - chance).clip(0.01)
+    guess = cost.clip(max(cost.max() / 1000, 1e-12)) ** 0.4 * np.exp(5 * right)
+    weights: Floats = guess * (guess @ right) / (guess @ covariance @ guess)
+    # Labels are noisier, and so trusted less, where even the best arm is often wrong.
+    ridge = 50 * (1.03 - accuracy.max()) / questions
+    system, target = covariance + ridge * np.eye(len(cost)), right + ridge * weights
+    for _ in range(200):
+        for arm, row in enumerate(system):
+            weights[arm] = max(weights[arm] + (target[arm] - row @ weights) / row[arm], 0)
+    return weights

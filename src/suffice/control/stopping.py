@@ -1,36 +1,59 @@
-"""The normal law: what more votes are worth, and how far the leader can be trusted."""
+"""The normal law: what more votes are worth, and how far the leader can be trusted.
+
+`first` and `second` are the top two counts among `votes`, and `left` more can be afforded.
+"""
 
 from collections.abc import Iterable
 from functools import lru_cache
-from math import erfc, exp, log, pi, sqrt
+from math import erfc, exp, pi, sqrt
 
-PRICE = 0.02
-"""The accuracy that a whole budget must buy to be worth spending, at an effort of 1."""
+SETTLED = 0.7
+"""A question that stops with less confidence than this is hard."""
+_PRIOR_VOTES = 3.0
+_PRIOR_EACH = 1.25
+"""How many of the prior's votes each of the top two answers holds."""
+_OVERHEAD = 6
+"""Added to the length of a look ahead. Without it, one more vote on a tie is overrated."""
 _HORIZONS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
 
 
-def _tail(z: float) -> float:
-    return erfc(z / sqrt(2)) / 2
+def price(cap: int, effort: float) -> float:
+    """What a sample must be worth. A larger budget says that accuracy matters more."""
+    return 0.03 / (cap + 12) / effort
+
+
+def expected_gain(gap: float, spread: float) -> float:
+    """The mean gain from changing sides, if a lead of `gap` moves by a normal `spread`."""
+    z = gap / spread
+    return spread * (exp(-z * z / 2) / sqrt(2 * pi) - z * erfc(z / sqrt(2)) / 2)
+
+
+def is_hopeless(first: float, second: float, votes: float, left: int) -> bool:
+    """Whether the votes are too scattered, or too evenly tied, for `left` more to settle."""
+    if votes >= 10 * max(first, 1):
+        return True
+    if second < 6:
+        return False
+    contested = first + second
+    more = left * contested / votes
+    # Even a lucky run would leave the lead within one standard error of nothing.
+    return first - second + sqrt(more * (1 + more / contested)) < sqrt(contested + more)
 
 
 @lru_cache(maxsize=1 << 15)
-def worth(first: int, second: int, votes: int, left: int) -> float:
-    """Accuracy gained per vote by the best number of further votes, up to `left`."""
-    if not votes:
-        return 1.0 if left else 0.0
-    if first - second > left:
+def worth(first: float, second: float, votes: float, left: int) -> float:
+    """Accuracy gained per vote by the best number of further votes."""
+    if not left or first - second > left or is_hopeless(first, second, votes, left):
         return 0.0
-    total = votes + 2
+    if not votes:
+        return 1.0
+    total = votes + _PRIOR_VOTES
     gap = (first - second) / total
-    variance = ((first + second + 2) / total - gap**2) / (total + 1)
+    variance = ((first + second + 2 * _PRIOR_EACH) / total - gap**2) / (total + 1)
     best = 0.0
     for horizon in _HORIZONS:
         more = min(horizon, left)
-        if not more:
-            break
-        spread = sqrt(variance * more / (more + total))
-        z = gap / spread
-        rate = spread * (exp(-z * z / 2) / sqrt(2 * pi) - z * _tail(z)) / more
+        rate = expected_gain(gap, sqrt(variance * more / (more + total))) / (more + _OVERHEAD)
         if rate <= best:
             break
         best = rate
@@ -38,10 +61,10 @@ def worth(first: int, second: int, votes: int, left: int) -> float:
 
 
 @lru_cache(maxsize=1 << 15)
-def votes_to_finish(first: int, second: int, votes: int, left: int, price: float) -> int:
-    """How many more votes end the question if all go to the leader."""
+def votes_to_finish(first: float, second: float, votes: float, left: int, bar: float) -> int:
+    """How many more votes end the question if all go to the leader. Each must be worth `bar`."""
     more = 0
-    while more < left and worth(first + more, second, votes + more, left - more) > price:
+    while worth(first + more, second, votes + more, left - more) > bar:
         more += 1
     return more
 
@@ -49,5 +72,7 @@ def votes_to_finish(first: int, second: int, votes: int, left: int, price: float
 def confidence(counts: Iterable[float]) -> float:
     """The chance that an endless vote has the same winner."""
     first, *rest = sorted(counts, reverse=True)
-    against = sum(exp(-1.7 * (first - c) / sqrt(first + c)) for c in rest)
-    return 1 / (1 + against + exp(-1.5 - 1.5 * log(first)))
+    # Fitted to recorded votes, then eased a little for tasks harder than their average.
+    seen = sum(exp(-2.15 * (first - count) / sqrt(first + count)) for count in rest)
+    unseen = 0.44 * exp(-0.7 * first) / (first * sqrt(first))
+    return 1 / (1 + seen + unseen)

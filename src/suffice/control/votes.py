@@ -1,14 +1,27 @@
 """Counting that every controller shares."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 from suffice.control.state import Decision, Tally, Verdict
 from suffice.control.stopping import confidence
+
+Count = TypeVar("Count", int, float)
 
 PATIENCE = 10.0
 """Long enough that only a hung call is late."""
 SILENCE = 8
 """An arm is given up after this many samples in a row without a vote."""
+
+
+class Plan(NamedTuple):
+    """What is still worth sampling, beyond the samples in flight."""
+
+    launch: Sequence[int] = ()
+    worth: float = 0.0
+    reason: str = ""
+    enough: bool = False
+    """The votes already counted would end the question."""
 
 
 def pooled(tallies: Sequence[Tally]) -> Mapping[str, int]:
@@ -21,8 +34,9 @@ def pooled(tallies: Sequence[Tally]) -> Mapping[str, int]:
     return votes
 
 
-def top_two(counts: Mapping[str, int]) -> tuple[int, int]:
-    first = second = 0
+def top_two(counts: Mapping[str, Count]) -> tuple[Count, Count]:
+    first: Count = 0
+    second: Count = 0
     for count in counts.values():
         if count > first:
             first, second = count, first

@@ -1,0 +1,115 @@
+"""With a profile: sample the arm that tells most per dollar, while any arm is worth its cost."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from math import exp
+
+from suffice.control.belief import Belief, Table, Votes
+from suffice.control.profile import Profile
+from suffice.control.state import Tally, Verdict
+from suffice.control.stopping import price
+from suffice.control.votes import Plan, best_answer, is_silent, pooled
+
+_WAVE = 16
+"""The most samples that one decision starts."""
+
+
+def _by_answer(tallies: Sequence[Tally]) -> dict[str, Votes]:
+    votes: dict[str, list[int]] = {}
+    for arm, tally in enumerate(tallies):
+        for answer, count in tally.counts.items():
+            votes.setdefault(answer, [0] * len(tallies))[arm] = count
+    return {answer: tuple(counts) for answer, counts in votes.items()}
+
+
+class Routing:
+    def __init__(self, profile: Profile) -> None:
+        self._belief = Belief(profile)
+        self._vote_rate = profile.vote_rate
+        # An arm that disagrees with itself gains more from a vote.
+        strength = [
+            accuracy / max(profile.agreement[arm][arm], 0.1) ** 0.3
+            for arm, accuracy in enumerate(profile.accuracy)
+        ]
+        self._best = strength.index(max(strength))
+        # Costs are in samples of the best arm, or a blend of those within a few points of it.
+        odds = [exp((each - max(strength)) / 0.02) for each in strength]
+        costs = [max(cost / (max(profile.cost) or 1), 1e-4) for cost in profile.cost]
+        unit = sum(o * cost for o, cost in zip(odds, costs, strict=True)) / sum(odds)
+        self._cost = [cost / unit for cost in costs]
+        # Gains here run about four times `stopping.worth`, which counts an overhead.
+        # A profile of few questions has seen few of the rare cases in which more samples pay.
+        self._thrift = 4 * profile.questions / (profile.questions + 50)
+        self._plan = lru_cache(maxsize=8192)(self._make_plan)
+
+    def plan(self, tallies: Sequence[Tally], effort: float) -> Plan:
+        cap = sum(len(t.answers) + t.pending for t in tallies) + tallies[self._best].room
+        return self._plan(
+            tuple(sorted(_by_answer(tallies).values())),
+            tuple([len(t.answers) for t in tallies]),
+            tuple([t.pending - t.late for t in tallies]),
+            tuple([0 if is_silent(t) else t.room for t in tallies]),
+            self._thrift * price(cap, effort),
+        )
+
+    def verdict(self, tallies: Sequence[Tally]) -> Verdict:
+        votes = _by_answer(tallies)
+        if not votes:
+            return Verdict(None, {}, 0.0, 0.0)
+        table = tuple(votes.values())
+        chances = self._belief.chances(table)
+        answer = best_answer({answer: chances[counts] for answer, counts in votes.items()}, tallies)
+        p_correct = min(max(chances[votes[answer]], 0.01), 0.995)
+        return Verdict(answer, dict(pooled(tallies)), self._belief.confidence(table), p_correct)
+
+    def _make_plan(
+        self, table: Table, drawn: Votes, flying: Votes, rooms: Votes, bar: float
+    ) -> Plan:
+        """Follow the rule as if every new sample went to the leader: all those are needed."""
+        rates = [
+            (voted + 2 * usual) / (samples + 2)
+            for voted, samples, usual in zip(
+                self._belief.totals(table), drawn, self._vote_rate, strict=True
+            )
+        ]
+        reach = [room + samples for room, samples in zip(rooms, flying, strict=True)]
+        enough = self._step(table, rates, reach, bar) is None
+        leader, *others = self._belief.ranked(table) or [self._belief.no_votes]
+        launch, unspent, worths = [0] * len(rooms), 1.0, []
+        for _ in range(_WAVE):
+            hoped = tuple(map(sum, zip(leader, flying, launch, strict=True)))
+            table = tuple(sorted([hoped, *others])) if any(hoped) else ()
+            step = self._step(table, rates, [int(room * unspent + 1e-9) for room in rooms], bar)
+            if step is None:
+                break
+            arm, worth = step
+            launch[arm] += 1
+            unspent -= 1 / rooms[arm]
+            worths.append(worth)
+        if not worths:
+            return Plan(enough=enough)
+        return Plan(tuple(launch), worths[0], "these tell the most for their cost", enough)
+
+    def _step(
+        self, table: Table, rates: Sequence[float], rooms: Sequence[int], bar: float
+    ) -> tuple[int, float] | None:
+        """The arm to sample next and the worth of going on, or None to stop.
+
+        That arm needn't be the one that could change the answer: cheap votes that agree often
+        make a dear one needless.
+        """
+        arms = [arm for arm, room in enumerate(rooms) if room > 0]
+        worth = 1.0 if arms else 0.0
+        if table:
+            by_depth = self._belief.gains(table)
+            gains = ((arm, by_depth[arm][: rooms[arm]][-1] * rates[arm]) for arm in arms)
+            worth = max((gain for arm, gain in gains if gain > bar * self._cost[arm]), default=0)
+        if not worth:
+            return None
+        insights = self._belief.insights(table)
+
+        def value(arm: int) -> float:
+            # The last places in a budget are too precious for a weak arm, however cheap.
+            return insights[arm] * rates[arm] / (self._cost[arm] + 3 / rooms[arm] ** 2)
+
+        return max(arms, key=value), worth

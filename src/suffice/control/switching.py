@@ -1,0 +1,86 @@
+"""Without a profile: vote on the first arm, and consult the others if it won't settle."""
+
+from collections.abc import Mapping, Sequence
+
+from suffice.control.state import Tally, Verdict
+from suffice.control.stopping import SETTLED, confidence, price, votes_to_finish, worth
+from suffice.control.votes import Plan, is_silent, on_arm, top_two, vote
+
+_TURN = 3
+"""The votes that an arm gets before it is judged."""
+_HOME = 0.15
+"""How much steadier than the first arm another must be to keep the vote."""
+
+
+def _is_lesser(tally: Tally, home: Tally) -> bool:
+    """Price is the only hint of quality here, and a much cheaper arm is usually weaker."""
+    return tally.cost < home.cost / 1.5
+
+
+def _scores(tallies: Sequence[Tally]) -> Mapping[str, float]:
+    """The first arm's votes count in full, and another's as far as it agrees with itself."""
+    home = tallies[0]
+    if len(tallies) == 1:
+        return home.counts
+    scores: dict[str, float] = dict(home.counts)
+    for tally in tallies[1:]:
+        if tally.counts:
+            weight = max(tally.counts.values()) / sum(tally.counts.values())
+            if home.counts and _is_lesser(tally, home):
+                weight /= 2
+            for answer, count in tally.counts.items():
+                scores[answer] = scores.get(answer, 0) + weight * count
+    return scores
+
+
+def _next_arm(tallies: Sequence[Tally], live: Sequence[int]) -> int:
+    home = tallies[live[0]]
+    first, second = top_two(home.counts)
+    votes = sum(home.counts.values())
+    if votes < _TURN or first - second > 1:
+        return live[0]
+    scattered = votes > _TURN and 3 * first <= votes
+    others = [arm for arm in live[1:] if scattered or not _is_lesser(tallies[arm], home)]
+    for arm in others:
+        if len(tallies[arm].answers) < _TURN:
+            return arm
+
+    def steadiness(arm: int) -> float:
+        return top_two(tallies[arm].counts)[0] / (len(tallies[arm].answers) + 2) + _HOME * (not arm)
+
+    return max([live[0], *others], key=steadiness)
+
+
+class Switching:
+    def plan(self, tallies: Sequence[Tally], effort: float) -> Plan:
+        live = []
+        finished = flying = late = voted = 0
+        for arm, tally in enumerate(tallies):
+            finished += len(tally.answers)
+            flying += tally.pending - tally.late
+            late += tally.late
+            voted += sum(tally.counts.values())
+            if tally.room + tally.pending > tally.late and not is_silent(tally):
+                live.append(arm)
+        if not live:
+            return Plan(enough=True)
+        arm = _next_arm(tallies, live) if len(live) > 1 else live[0]
+        scores = _scores(tallies)
+        first, second = top_two(scores)
+        votes, room = sum(scores.values()), tallies[arm].room
+        vote_rate = (voted + 1) / (finished + 1)
+        bar = price(finished + flying + late + room, effort) / vote_rate
+        wanted = votes_to_finish(first, second, votes, room + flying, min(bar, 0.5))
+        if not wanted and first - second >= 2 and worth(first, second, votes, room + flying):
+            # A lead over many scattered answers isn't hard: it is about one vote from settled.
+            wanted = int(confidence(scores.values()) < SETTLED)
+        if wanted <= flying:
+            return Plan(enough=not wanted)
+        return Plan(
+            on_arm(arm, wanted - flying, tallies),
+            worth(first + flying, second, votes + flying, room) * vote_rate,
+            "the first arm isn't settling" if arm else "more votes are worth their cost",
+        )
+
+    def verdict(self, tallies: Sequence[Tally]) -> Verdict:
+        return vote(tallies, _scores(tallies))
