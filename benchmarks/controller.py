@@ -429,7 +429,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--plot", type=Path, default=Path("controller.png"))
-    parser.add_argument("--trials", type=int, default=1500, help="replays of a rule on a set")
+    parser.add_argument("--trials", type=int, default=3000, help="replays of a rule on a set")
     parser.add_argument("--distinct", action="store_true", help="draw without replacement")
     args = parser.parse_args()
     paths = sorted(args.folder.rglob("*.jsonl"))

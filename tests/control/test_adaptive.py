@@ -56,11 +56,11 @@ def test_a_tie_goes_to_the_shorter_replies():
 
 @pytest.mark.parametrize("script", ["-", "a" + "-" * 999])
 def test_samples_without_a_vote_end_the_question(script):
-    assert drawn(play(Adaptive(), script, budget=1000)[2])[0] <= 16
+    assert drawn(play(Adaptive(), script, budget=1000)[2])[0] <= 30
 
 
 def test_a_silent_arm_gives_way_to_the_next():
-    stop, verdict, _ = play(Adaptive(), "-", "b", budget=16)
+    stop, verdict, _ = play(Adaptive(), "-", "b", budget=8)
     assert (stop, verdict.answer) == ("settled", "b")
 
 

@@ -34,7 +34,7 @@ from tests.control.worlds import drawn, play, tally
         (ModelSwitch(4), ["aabb", "cccd"], "hard", "c", [4, 4]),
         (Certified(), ["a"], "settled", "a", [9]),
         (Certified(), ["aab"], "budget", "a", [16]),
-        (Certified(), ["-"], "hard", None, [9]),
+        (Certified(), ["-"], "hard", None, [16]),
         (JudgedDifficulty(), [iter(["hard"]), "a"], "hard", "a", [1, 1]),
         (JudgedDifficulty(), [iter(["easy"]), "a"], "budget", "a", [1, 15]),
         (JudgedDifficulty(), ["-", "a"], "budget", "a", [1, 15]),

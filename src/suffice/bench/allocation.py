@@ -70,5 +70,5 @@ def after_blend_asc(tallies: Sequence[Tally], total: int, sample: Sample) -> Non
         density_at_half = (a + b + 1) * comb(a + b, a) / (1 << (a + b))
         rivals = max(len(tallies[i].counts) - 1, 1)
         settled[:, i] = chance_of_lead(a, b), 1 / (rivals * density_at_half)
-        if not tallies[i].room:
+        if not tallies[i].room or len(tallies[i].answers) * len(tallies) > 16 * total:
             settled[:, i] = np.inf

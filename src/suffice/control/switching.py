@@ -34,6 +34,7 @@ def _scores(tallies: Sequence[Tally]) -> Mapping[str, float]:
 
 
 def _next_arm(tallies: Sequence[Tally], live: Sequence[int]) -> int:
+    live = [j for j in live if tallies[j].counts or len(tallies[j].answers) <= _TURN] or live
     home = tallies[live[0]]
     first, second = top_two(home.counts)
     votes = sum(home.counts.values())
@@ -71,8 +72,8 @@ class Switching:
         vote_rate = (voted + 1) / (finished + 1)
         bar = price(finished + flying + late + room, effort) / vote_rate
         wanted = votes_to_finish(first, second, votes, room + flying, min(bar, 0.5))
-        if not wanted and first - second >= 2 and worth(first, second, votes, room + flying):
-            # A lead over many scattered answers isn't hard: it is about one vote from settled.
+        if not wanted and arm and second <= 1 and worth(first, second, votes, room + flying):
+            # A lead over the first arm's stray answers is about one vote from settled.
             wanted = int(confidence(scores.values()) < SETTLED)
         if wanted <= flying:
             return Plan(enough=not wanted)

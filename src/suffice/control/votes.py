@@ -10,8 +10,6 @@ Count = TypeVar("Count", int, float)
 
 PATIENCE = 10.0
 """Long enough that only a hung call is late."""
-SILENCE = 8
-"""An arm is given up after this many samples in a row without a vote."""
 
 
 class Plan(NamedTuple):
@@ -46,8 +44,15 @@ def top_two(counts: Mapping[str, Count]) -> tuple[Count, Count]:
 
 
 def is_silent(tally: Tally) -> bool:
+    """Whether to give an arm up, after 8 to 24 samples in a row without a vote.
+
+    The run grows with the budget, since a question's rare votes are often right.
+    """
     answers = tally.answers
-    return len(answers) >= SILENCE and answers[-SILENCE:].count(None) == SILENCE
+    if not answers or answers[-1] is not None:
+        return False
+    run = min(max(3 * (len(answers) + tally.pending + tally.room) // 4, 8), 24)
+    return answers[-run:].count(None) == run
 
 
 def best_answer(scores: Mapping[str, float], tallies: Sequence[Tally]) -> str:
