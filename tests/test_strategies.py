@@ -85,7 +85,7 @@ async def test_debaters_hear_each_other_and_the_last_round_decides():
     models = [FakeModel([says(n), says(m)], name=str(n)) for n, m in [(1, 9), (2, 8), (3, 8)]]
     result = await one_sample(Debate(models=models), models[0])
     assert result.answer == "8"
-    opening, own, rebuttal = models[1].requests[1].messages
+    _, own, rebuttal = models[1].requests[1].messages
     assert own == {"role": "assistant", "content": says(2)}
     assert [says(n) in rebuttal["content"] for n in (1, 2, 3)] == [True, False, True]
     assert {call.model for call in result.samples[0].calls} == {"1", "2", "3"}
@@ -98,7 +98,7 @@ async def test_debaters_hear_each_other_and_the_last_round_decides():
         ("debate", [says(7), says(7), says(8), CUT_OFF, CUT_OFF, CUT_OFF]),
         ("debate", [says(7), says(7), says(8), *[PromptTooLong("too long")] * 3]),
         ("self_refine", [says(7), CUT_OFF]),
-        ("self_refine", [says(7), "Fine.", "I have nothing at all to add to that."] + [CUT_OFF]),
+        ("self_refine", [says(7), "Fine.", "I have nothing at all to add to that.", CUT_OFF]),
         ("tree_of_thoughts", [says(8), CUT_OFF, says(7), "Best attempt: 2", CUT_OFF, "?"]),
     ],
 )

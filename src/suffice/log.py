@@ -5,11 +5,10 @@ from functools import cache
 from typing import Any
 
 _standard = logging.getLogger("suffice")
-_standard.addHandler(logging.NullHandler())
 
 
 def log(level: int, event: str, **fields: object) -> None:
-    if _standard.isEnabledFor(level):
+    if _standard.isEnabledFor(level) and _standard.hasHandlers():
         _structured().log(level, event, **fields)
 
 

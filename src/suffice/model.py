@@ -23,8 +23,8 @@ from suffice.strategies import Shape, Strategy
 
 # Each of these could raise a call's cost behind the budget's back, or break its reply.
 _MANAGED = frozenset(
-    "model messages n best_of stream stream_options "  # noqa: SIM905
-    "max_tokens max_completion_tokens n_predict".split()
+    {"model", "messages", "stream", "stream_options", "n", "n_cmpl", "best_of"}
+    | {"max_tokens", "max_completion_tokens", "n_predict"}
 )
 _TOOL_PREAMBLE_TOKENS = 512
 

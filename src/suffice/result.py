@@ -78,7 +78,7 @@ class Usage:
         usd: float | None = 0.0
         estimated = False
         for sample in samples:
-            sent += 1
+            sent += bool(sample.calls or sample.answer)
             for call in sample.calls:
                 calls += 1
                 prompt += call.tokens.prompt

@@ -345,7 +345,7 @@ async def test_a_new_period_keeps_calls_in_flight(redis_server):
     model = priced(held_until(release), quota, max_tokens=10)
     task = ask(model)
     await until(lambda: model.requests)
-    process = await command("-m", "suffice.cluster", redis_server.url, "--new-period")
+    process = await command("-m", "suffice", "quota", redis_server.url, "--new-period")
     printed = json.loads((await process.communicate())[0])
     assert (printed["spent"], printed["held"] + printed["lost"]) == (0, 0.1)
     release.set()

@@ -168,7 +168,8 @@ async def test_cancelling_at_any_await_leaks_nothing(strategy, n, monkeypatch):
                 await asyncio.sleep(0)
             if task.done():
                 break
-            while task.cancel():  # Again and again, so that the clean-up is interrupted too.
+            # Again and again, so that the clean-up is interrupted too.
+            while task.cancel():  # noqa: ASYNC110
                 await asyncio.sleep(0)
             assert task.cancelled()
         assert all(ledger.purses == 0 for ledger in ledgers)

@@ -233,7 +233,7 @@ async def test_the_client_does_not_multiply_retries(proxy, caplog):
     with pytest.raises(openai.InternalServerError):
         await rig.client.with_options(max_retries=2).chat.completions.create(**BODY)
     assert rig.calls == 1
-    assert rig.upstream.url in caplog.text
+    assert "BackendUnavailable" in caplog.text
 
 
 async def test_a_shared_cap_that_is_used_up_is_a_429(proxy, redis_server):  # noqa: F811

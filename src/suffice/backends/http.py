@@ -2,6 +2,7 @@
 
 import os
 
+from aiohttp import ClientResponse
 from yarl import URL
 
 from suffice.backends import Reply, Request
@@ -72,6 +73,8 @@ class HTTPBackend:
                 self._url, data=exchange.content, headers=self._headers, allow_redirects=False
             ) as response:
                 exchange.begin(response.status, response.headers)
+                if _hangs_up(response) and response.connection and response.connection.protocol:
+                    response.connection.protocol.force_close()  # at the end, and not to the pool
                 body = response.content
                 while not body.at_eof() and exchange.feed(await body.readany()):
                     pass
@@ -82,6 +85,12 @@ class HTTPBackend:
         finally:
             await self._sessions.release()
         return exchange.reply(error)
+
+
+def _hangs_up(response: ClientResponse) -> bool:
+    """llama-server offers keep-alive and then closes after a stream, under the next request."""
+    streamed = response.content_type == "text/event-stream"
+    return streamed and response.headers.get("Server") == "llama.cpp"
 
 
 def _root(text: str, source: str) -> URL:

@@ -17,6 +17,7 @@ COMMANDS = {
     "predict": "from a small pilot, choose a strategy and a number of samples",
     "serve": "put voting behind an OpenAI-compatible address",
     "export": "write a store's samples as a recording",
+    "quota": "show what a shared quota has spent, or start a new period",
 }
 
 

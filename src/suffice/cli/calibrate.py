@@ -28,8 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 async def run(args: argparse.Namespace) -> int:
     _check_output(args)
     if args.recording and not args.model:
-        recording = read_recording(args.recording)
-        profile = Profile.fit(recording)
+        profile = _fit_every_arm(Path(args.recording))
     elif args.recording:
         profile = await options.solver_from(args).calibrate(recording=args.recording)
     else:
@@ -45,6 +44,16 @@ async def run(args: argparse.Namespace) -> int:
     profile.save(args.out)
     print(f"Wrote {args.out}, for {len(profile.arms)} arms.", file=sys.stderr)
     return 0
+
+
+def _fit_every_arm(path: Path) -> Profile:
+    from suffice.bench.names import split_name
+    from suffice.bench.sources import prices_beside
+
+    recording, listed = read_recording(path), prices_beside(path)
+    models = {arm: split_name(arm)[0] for question in recording for arm in question.arms}
+    prices = {arm: listed[model] for arm, model in models.items() if model in listed}
+    return Profile.fit(recording, prices if len(prices) == len(models) else None)
 
 
 def _check_output(args: argparse.Namespace) -> None:

@@ -13,6 +13,7 @@ from suffice.budget import check_positive
 from suffice.cluster.link import Link, QuotaUnavailable, Verdict, heartbeat, link_to
 from suffice.errors import BackendError, InputError, RateLimited
 from suffice.model import Model
+from suffice.question import is_text
 from suffice.runtime import wire
 from suffice.runtime.funding import SMALLEST_CAP, call_demand, likely_reply
 from suffice.strategies import NoReply
@@ -63,7 +64,7 @@ class SharedQuota:
 
     async def send(self, model: Model, request: Request, attempt: wire.Attempt) -> Reply:
         """Wait for a turn and reserve the worst case, make the call, and settle."""
-        if self.usd and not (model.price and _is_text(request)):
+        if self.usd and not (model.price and is_text(request.messages)):
             raise InputError(
                 "A shared spending cap can't be kept for a model without a price, or for an "
                 "image, sound or file, whose tokens can't be known before it is sent."
@@ -114,7 +115,7 @@ class _Claim:
             raise QuotaUnavailable(
                 f"The shared quota at {link.address} has no spending period, so nothing is sent. "
                 "It is new, or the server has lost what was spent. To count from zero, run "
-                "`python -m suffice.cluster URL --new-period` or call SharedQuota.new_period()."
+                "`suffice quota URL --new-period` or call SharedQuota.new_period()."
             )
         if verdict.number < terms["most"]:
             self._request.max_tokens = verdict.number
@@ -182,11 +183,6 @@ class _Claim:
             self._renewal.cancel()
         if self._bill is not None:
             self._link.tell("settle", **self._ticket, **self._bill)
-
-
-def _is_text(request: Request) -> bool:
-    contents = (message.get("content") or "" for message in request.messages)
-    return all(p.get("type") == "text" for c in contents if not isinstance(c, str) for p in c)
 
 
 def _spending(books: Verdict) -> Spending:

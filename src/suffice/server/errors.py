@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from traceback import format_tb
 from typing import Any
 
 from suffice.errors import (
@@ -59,7 +60,7 @@ def invalid(param: str | None, message: str) -> ApiError:
 
 
 def for_caller(error: Exception) -> ApiError:
-    """The details of a failure that isn't the caller's go to the log."""
+    """A failure that isn't the caller's is logged, and told to the caller only in outline."""
     if isinstance(error, ApiError):
         return replace(error)  # Without the traceback, whose frames hold the request's body.
     if isinstance(error, InputError):
@@ -70,16 +71,15 @@ def for_caller(error: Exception) -> ApiError:
     if type(error) is BackendError and (words := _complaint(error)):
         return ApiError(400, "upstream_refused", f"The model refused the request: {words}")
 
-    if not isinstance(error, SufficeError):
-        logging.getLogger("suffice").error("request failed", exc_info=error)
-    else:
-        log(logging.ERROR, "request failed", error=str(error))
+    # Not the error's own words, which could quote a prompt.
+    bug = {} if isinstance(error, SufficeError) else {"at": format_tb(error.__traceback__)}
+    log(logging.ERROR, "request failed", error=type(error).__name__, **bug)
     if isinstance(error, RateLimited):
         wait = {"Retry-After": f"{max(error.retry_after or 10, 1):.0f}"}
         return ApiError(429, "rate_limit_exceeded", "The upstream is rate limited.", headers=wait)
     for cause, code, message in _OPERATORS_FAULTS:
         if isinstance(error, cause):
-            return ApiError(502, code, f"{message} The server's log has more.", headers=NO_RETRY)
+            return ApiError(502, code, message, headers=NO_RETRY)
     return ApiError(500, "internal_error", "The server failed. Its log has more.", headers=NO_RETRY)
 
 

@@ -14,11 +14,6 @@ from suffice.backends.endpoint import Endpoint
 from suffice.errors import BackendError, BackendUnavailable, InputError
 
 _AZURE_HOSTS = (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com")
-# These would change what a call costs, or its reply's form, behind the budget's back.
-_RESERVED = frozenset(
-    {"model", "messages", "stream", "stream_options", "n", "n_cmpl", "best_of"}
-    | {"max_tokens", "max_completion_tokens", "n_predict"}
-)
 
 
 def is_openai(url: URL) -> bool:
@@ -45,7 +40,7 @@ class ChatProtocol:
     def start(self, request: Request) -> Exchange:
         body: dict[str, Any] = {"model": self.endpoint.model, "messages": request.messages}
         if request.params:
-            body.update(_checked(request.params))
+            body.update(_without_nulls(request.params))
         if request.max_tokens is not None:
             body[self._cap_name] = min(request.max_tokens, max(self._most_output // request.n, 1))
         if request.n > 1:
@@ -81,11 +76,5 @@ class ChatProtocol:
         )
 
 
-def _checked(params: Mapping[str, Any]) -> dict[str, Any]:
-    given = {name: value for name, value in params.items() if value is not None}
-    if reserved := _RESERVED.intersection(given):
-        raise InputError(
-            f"suffice sets {', '.join(sorted(reserved))} itself. Take it out of the parameters; "
-            "the output cap is Model(max_tokens=...)."
-        )
-    return given
+def _without_nulls(params: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in params.items() if value is not None}
