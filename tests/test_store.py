@@ -8,7 +8,7 @@ import pytest
 from suffice import Budget, Model, Solver
 from suffice.control import Fixed
 from suffice.datasets import Row
-from suffice.errors import BackendUnavailable, StoreError
+from suffice.errors import BackendUnavailable, BadKey, StoreError
 from suffice.recording import write_recording
 from suffice.store import database, export_recording
 from suffice.strategies import Ask
@@ -78,7 +78,7 @@ async def test_an_edited_function_of_the_same_name_is_not_mistaken_for_the_old(s
 
     await batch(FakeModel(says(1)), store, strategies=strategy_saying("old"))
     results = await batch(FakeModel(says(2)), store, strategies=strategy_saying("new"))
-    assert [result.votes for result in results] == [{"2": 3}] * 2
+    assert [(r.votes, r.usage.calls) for r in results] == [({"2": 3}, 3)] * 2
 
 
 async def test_a_debate_resumes_in_the_middle_of_a_round(store):
@@ -192,3 +192,17 @@ async def test_a_store_exports_to_a_recording_that_replays_as_a_model(store, tmp
     assert [result.answer for result in replayed] == [half.gold, half.gold, None, None]
     assert replayed[0].usage.completion_tokens == 12
     assert "doesn't hold" in replayed[3].error
+
+
+async def test_a_larger_budget_asks_again_what_a_small_one_cut_off(store):
+    model = FakeModel("think " * 3000 + says(7))
+    (result,) = await batch(model, store, ["a"], Budget(samples=1, tokens=2500))
+    assert (result.answer, result.stop_reason) == (None, "budget")
+    (result,) = await batch(model, store, ["a"], Budget(samples=1, tokens=50_000))
+    assert (result.answer, result.usage.samples, result.usage.calls) == ("7", 1, 2)
+
+
+async def test_runs_with_a_bad_key_take_nothing_from_the_total(store):
+    with pytest.raises(BadKey):
+        await batch(FakeModel([BadKey("no")]), store, ["a"], total=3)
+    assert [r.votes for r in await batch(FakeModel(says(7)), store, ["a"], total=3)] == [{"7": 3}]

@@ -1,6 +1,5 @@
 """Sampling every arm alike on labelled questions: for profiles, benchmarks and predictions."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -57,16 +56,11 @@ def labelled(examples: Iterable[Any]) -> list[Item]:
     return items
 
 
-def recorded(plan: Plan, item: Item, result: Result, budgeted: bool) -> RecordedQuestion | None:
+def recorded(plan: Plan, item: Item, result: Result) -> RecordedQuestion | None:
     """A sample that the budget or the network spoilt says nothing of its arm, and is left out."""
-    caps = {arm.name: arm.model.max_tokens or math.inf for arm in plan.arms}
     by_arm: dict[str, list[tuple[str | None, int, int]]] = {}
     for sample in result.samples:
-        squeezed = budgeted and any(
-            call.finish == "length" and call.tokens.completion < caps[sample.arm]
-            for call in sample.calls
-        )
-        if not squeezed and sample.outcome not in ("cancelled", "backend_failed", "budget"):
+        if sample.outcome not in ("cancelled", "backend_failed", "budget"):
             usage = Usage.of([sample._replace(calls=[c for c in sample.calls if c.replied])])
             row = sample.answer, usage.prompt_tokens, usage.completion_tokens
             by_arm.setdefault(sample.arm, []).append(row)

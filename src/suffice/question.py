@@ -29,6 +29,8 @@ class Item(NamedTuple):
         """From a question, or from a data set's row."""
         if hasattr(given, "question"):
             return cls(*(getattr(given, name, None) for name in cls._fields))  # type: ignore[arg-type]
+        if isinstance(given, Mapping) and "question" in given:
+            return cls(given["question"], given.get("id"))
         return cls(given)
 
 

@@ -23,10 +23,12 @@ class Call(NamedTuple):
     tokens: Tokens
     usd: float | None
     estimated: bool
-    """The backend gave no count, so `tokens` and `usd` are the most that it could have billed."""
+    """The backend gave no count, so the call is booked at its cap, or failing one, at a guess."""
     started: float = 0.0
     """Seconds from the start of the question."""
     seconds: float = 0.0
+    stored: bool = False
+    """An earlier run made it."""
 
     @property
     def replied(self) -> bool:
@@ -66,7 +68,7 @@ class Usage:
     """None if a model's price is unknown."""
     seconds: float = 0.0
     estimated: bool = False
-    """Some calls were booked at the most that they could have cost."""
+    """Some call had no token count: see `Call.estimated`."""
 
     @property
     def tokens(self) -> int:

@@ -19,8 +19,9 @@ from suffice.question import Item, Prompt, Question
 from suffice.recording import RecordedQuestion, read_recording
 from suffice.result import Result, Usage
 from suffice.runtime.batch import Batch
+from suffice.runtime.lobby import solve_in_turn
 from suffice.runtime.plan import Plan
-from suffice.runtime.run import Run, Watcher
+from suffice.runtime.run import Watcher
 from suffice.runtime.sample import Check
 from suffice.strategies import Strategy, resolve
 
@@ -41,7 +42,7 @@ class Solver:
         strategies: Sequence[str | Strategy] | str | Strategy = "cot",
         kind: Kind = "auto",
         system: str | None = None,
-        profile: Profile | None = None,
+        profile: Profile | Path | None = None,
         effort: float = 1.0,
         hurry: bool = False,
         abstain: bool = False,
@@ -52,6 +53,8 @@ class Solver:
         reader_for(kind)  # An unknown kind fails now.
         arms = _arms(model, strategies)
         if controller is None:
+            if isinstance(profile, str | PathLike):
+                profile = Profile.load(profile)
             selected = profile.select([arm.name for arm in arms]) if profile else None
             controller = Adaptive(effort, hurry, abstain, selected)
         elif profile or hurry or abstain or effort != 1:
@@ -90,13 +93,13 @@ class Solver:
         watch: Watcher | None = None,
     ) -> Result:
         """`watch` is called with the tally whenever it changes."""
-        parsed, budget = Question.parse(question, self._plan.system), as_budget(budget)
+        budget = as_budget(budget)
         self._plan.check_priced(budget)
         if self._entered:
-            return await Run(self._plan, parsed, budget, watch=watch).solve()
+            return await solve_in_turn(self._plan, question, budget, watch)
         async with AsyncExitStack() as stack:
             await self._connect(stack)
-            return await Run(self._plan, parsed, budget, watch=watch).solve()
+            return await solve_in_turn(self._plan, question, budget, watch)
 
     def solve_many(
         self,
@@ -122,16 +125,13 @@ class Solver:
         items = calibration.labelled(await _opened(examples))
         plan = replace(self._plan, controller=calibration.Survey(samples))
         each = Budget(samples=samples * len(plan.arms))
-        budgeted = isinstance(budget, Budget) and bool(budget.tokens or budget.usd)
         recording, errors = [], []
         async with aclosing(self._batch(plan, items, each, budget, store)) as results:
             for item in items:
                 result = await anext(results)
                 errors += [result.error] if result.stop_reason == "error" else []
                 # Grading may wait for algebra.
-                if question := await asyncio.to_thread(
-                    calibration.recorded, plan, item, result, budgeted
-                ):
+                if question := await asyncio.to_thread(calibration.recorded, plan, item, result):
                     recording.append(question)
             await anext(results, None)  # Lets the store close, and report any failure to write.
         if not recording:
@@ -256,6 +256,8 @@ def _arms(models: Models, strategies: Sequence[str | Strategy] | str | Strategy)
 
 async def _opened(source: Iterable[Any] | Path) -> Iterable[Any]:
     if not isinstance(source, str | PathLike):
+        if not isinstance(source, Iterable):
+            raise InputError("Questions come as a list, a plain iterator or a file's path.")
         return source
     from suffice.datasets import read_rows
 

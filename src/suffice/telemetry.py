@@ -73,7 +73,7 @@ class Spans:
         question.end(end)
 
     def _sample(self, sample: Sample, question: trace.Span, start: int) -> None:
-        calls = [call for call in sample.calls if call.started]  # The rest came from a store.
+        calls = [call for call in sample.calls if not call.stored]
         if not calls:
             return
         span = self._tracer.start_span(

@@ -185,3 +185,24 @@ async def test_an_estimate_bounds_the_bill():
     await solver.record([("a", 1), ("b", 2)], samples=3)
     assert (estimate.samples, estimate.calls) == (6, solver.usage.calls)
     assert solver.usage.usd <= estimate.most_usd
+
+
+@pytest.mark.parametrize(("limits", "delay"), [({"rpm": 60}, 1), ({}, 15)])
+@virtual
+async def test_a_question_that_always_fails_does_not_take_others_with_it(limits, delay):
+    async def script(request):
+        if request.affinity == "3":
+            return BackendUnavailable("500")
+        await asyncio.sleep(delay)
+        return says(7)
+
+    results = await collect(Solver(FakeModel(script, **limits)).solve_many(map(str, range(200))))
+    assert [n for n, result in enumerate(results) if result.answer is None] == [3]
+
+
+@virtual
+async def test_waiting_behind_other_questions_does_not_use_up_a_questions_seconds():
+    results = await collect(
+        Solver(mixed(rpm=60)).solve_many(map(str, range(200)), Budget(seconds=9))
+    )
+    assert all(result.answer and result.usage.seconds <= 9 + 1e-6 for result in results)

@@ -91,7 +91,7 @@ async def test_a_budget_without_a_sample_cap_is_still_bounded():
     assert result.usage.samples == 40
 
 
-@pytest.mark.parametrize("budget", [16, Budget(tokens=60_000), Budget(usd=0.2)])
+@pytest.mark.parametrize("budget", [16, Budget(tokens=100_000), Budget(usd=0.2)])
 async def test_a_reasoning_model_is_not_cut_off(budget):
     async with ChatServer(Say(reasoning=12_000)) as server:
         result = await solve("q", budget, model=served(server))
@@ -181,3 +181,37 @@ async def test_a_refused_prompt_or_an_image_does_not_hold_up_others():
     parts = [{"type": "text", "text": "image"}, {"type": "image_url", "image_url": {"url": "x"}}]
     await solve([{"role": "user", "content": parts}], 1, model=model)
     assert ((await solve("q", model=model)).answer, now()) == ("7", 0)
+
+
+def reasoner(needs):
+    def script(request):
+        length = min(needs(request), request.max_tokens)
+        finish = "stop" if length == needs(request) else "length"
+        return Reply([Choice(says(7), finish)], Tokens(20, length))
+
+    return script
+
+
+@pytest.mark.parametrize(
+    ("budget", "limits"), [(Budget(tokens=20_000), {}), (Budget(samples=16), {"tpm": 30_000})]
+)
+@virtual
+async def test_a_derived_cap_grows_when_it_cuts_a_reply_off(budget, limits):
+    model = FakeModel(reasoner(lambda r: 8000 if r.affinity == "hard" else 50), **limits)
+    await solve("easy", budget, model=model)
+    assert (await solve("hard", budget, model=model)).answer == "7"
+
+
+@virtual
+async def test_a_small_budget_still_sends_its_first_wave_at_once():
+    model = FakeModel(says(7), delay=12, price=(0.1, 0.5))
+    result = await solve("q", Budget(usd=0.01, seconds=20), model=model)
+    assert (result.stop_reason, now()) == ("settled", 12)
+
+
+async def test_a_server_without_usage_still_gets_a_real_vote():
+    async with ChatServer(scattered(), usage=False) as server:
+        budget = Budget(samples=8, tokens=50_000)
+        model = served(server)
+        await solve("q", 1, model=model)
+        assert (await solve("q", budget, model=model, controller=Fixed())).usage.samples == 8

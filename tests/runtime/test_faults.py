@@ -9,6 +9,7 @@ from suffice import Budget, Solver, solve
 from suffice.backends import Choice
 from suffice.control import Fixed
 from suffice.errors import (
+    BackendError,
     BackendUnavailable,
     BadKey,
     PromptTooLong,
@@ -202,6 +203,28 @@ async def test_a_backend_that_worked_is_given_longer_but_not_for_ever():
     result = await solve("q", 16, model=FakeModel(lambda _: next(lines)))
     assert (result.answer, result.stop_reason) == ("7", "backend_failed")
     assert 30 < now() <= 46
+
+
+@virtual
+async def test_a_dead_arm_leaves_the_question_to_the_next():
+    dead = FakeModel([BackendUnavailable("500")], name="dead")
+    result = await solve("q", model=[dead, FakeModel(says(7))])
+    assert (result.answer, result.stop_reason) == ("7", "settled")
+
+
+async def test_one_bad_request_does_not_lose_the_votes():
+    model = FakeModel([says(7), says(7), BackendError("400"), says(7)], concurrency=1)
+    assert (await solve("q", 4, model=model, controller=Fixed())).votes == {"7": 3}
+
+
+@virtual
+async def test_thousands_of_questions_learn_of_an_outage_together():
+    model = FakeModel([BackendUnavailable("500")])
+    async with no_leaks(model):
+        work = (solve(str(n), model=model) for n in range(2000))
+        outcomes = await asyncio.gather(*work, return_exceptions=True)
+    assert {type(outcome) for outcome in outcomes} == {BackendUnavailable}
+    assert now() < 45
 
 
 @virtual

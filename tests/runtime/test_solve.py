@@ -232,3 +232,23 @@ def test_the_core_imports_nothing_heavy():
     heavy = "numpy scipy sympy aiohttp torch openai rich pydantic structlog redis ray sqlite3"
     code = f"import suffice.cli, sys; print([m for m in {heavy.split()} if m in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+@virtual
+async def test_a_crowd_of_questions_may_each_ask_another():
+    async def check(answer, text):
+        return (await solve("Sure?", 1, model=model)).answer == answer
+
+    model = FakeModel(says(7), delay=1)
+    results = await asyncio.gather(*(solve("q", 1, model=model, check=check) for _ in range(600)))
+    assert {result.answer for result in results} == {"7"}
+
+
+@virtual
+async def test_a_deadline_holds_for_a_question_that_is_still_in_line():
+    model = FakeModel(says(7), delay=100, concurrency=1)
+    crowd = asyncio.gather(*(solve("q", 1, model=model) for _ in range(300)))
+    await asyncio.sleep(1)
+    result = await solve("q", Budget(seconds=5), model=model)
+    assert (result.stop_reason, result.usage.calls, now()) == ("deadline", 0, 6)
+    await crowd

@@ -23,7 +23,7 @@ def dollars(usd: float | None) -> str:
 
 
 def cost(usage: Usage) -> str:
-    bound = "at most " if usage.estimated else ""
+    bound = "about " if usage.estimated else ""
     return f"{usage.samples:,} samples, {bound}{usage.tokens:,} tokens, {dollars(usage.usd)}"
 
 

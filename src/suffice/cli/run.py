@@ -60,13 +60,20 @@ async def run(args: argparse.Namespace) -> int:
                     correct=fields.get("correct", False),
                 )
 
+    def progress() -> int:
+        # Under a tight total, rows are held until the end, and spending is the better guide.
+        spent, total = solver.usage, args.total
+        limits = [name for name in ("samples", "tokens", "usd") if getattr(total, name, None)]
+        shares = [(getattr(spent, name) or 0) / getattr(total, name) for name in limits]
+        return max(seen["rows"], int(count * max(shares, default=0)))
+
     try:
         with redirect_stdout(_RowsOnly()), row_writer(args.out) as write:
-            await with_progress(answer_all(write), solver, "questions", count, lambda: seen["rows"])
+            await with_progress(answer_all(write), solver, "questions", count, progress)
     finally:
         if seen or solver.usage.calls:
             print(_summary(seen, count, usage, solver.usage, args.store), file=sys.stderr)
-    return 0
+    return int(seen["errors"] == count)
 
 
 class _RowsOnly:

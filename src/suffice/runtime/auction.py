@@ -25,7 +25,8 @@ class Auction:
         self, total: Budget | None, capacity: int, questions: int, fresh: int, spent: Usage
     ) -> None:
         self._now = asyncio.get_running_loop().time
-        self.total = Ledger(total, self._now())
+        self.total = Ledger(total)
+        self.deadline = self._now() + ((total and total.seconds) or math.inf)
         self.capacity = capacity
         """Samples in flight that keep the backend full."""
         self.changed = asyncio.Event()
@@ -86,7 +87,7 @@ class Auction:
     def _left(self) -> dict[str, float]:
         total = self.total
         left = {"samples": total.samples, "tokens": total.tokens, "usd": total.usd}
-        left["seconds"] = total.deadline - self._now()
+        left["seconds"] = self.deadline - self._now()
         return {limit: amount for limit, amount in left.items() if amount < math.inf}
 
 
@@ -95,7 +96,7 @@ class Seat:
 
     def __init__(self, auction: Auction, *, fresh: bool) -> None:
         self._auction = auction
-        self.total, self.capacity = auction.total, auction.capacity
+        self.total, self.capacity, self.deadline = auction.total, auction.capacity, auction.deadline
         self.fresh = fresh
         self.wanted = self._held = 0
         self._arriving = True

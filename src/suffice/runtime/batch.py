@@ -145,8 +145,9 @@ class Batch:
         except Exception as error:
             if isinstance(error, BackendUnavailable):
                 self._unreached += 1
-                never_replied = all(m.account.replied_at == -math.inf for m in plan.models)
-                is_fatal = never_replied or self._unreached >= OUTAGE_ROWS
+                accounts = [model.account for model in plan.models]
+                hopeless = not any(a.replies or a.limiter.in_flight for a in accounts)
+                is_fatal = hopeless or self._unreached >= OUTAGE_ROWS
             else:
                 is_fatal = isinstance(error, _FATAL)
             if is_fatal:

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import math
-import random
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,37 +10,21 @@ from typing import Any
 import orjson
 
 from suffice.backends import Choice, Message, Reply, Request, Tokens
-from suffice.errors import BackendError, BackendUnavailable, CapTooLarge, PromptTooLong, RateLimited
+from suffice.errors import BackendError, BackendUnavailable, CapTooLarge, PromptTooLong
 from suffice.log import log
 from suffice.model import Model
 from suffice.question import is_text
 from suffice.result import Call
 from suffice.runtime import wire
+from suffice.runtime.clock import Clock
 from suffice.runtime.funding import SMALLEST_CAP, call_demand, output_cap, prompt_bound
 from suffice.runtime.journal import SampleLog
 from suffice.runtime.ledger import Purse
-from suffice.runtime.limiter import WINDOW
+from suffice.runtime.retry import FIRST_BACKOFF, GaveUp, Retries
 from suffice.runtime.waves import Unserved, Waves
 from suffice.strategies import NoReply
 
-FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 8.0
-FIRST_CONTACT_SECONDS = 10.0
-"""A backend that has never replied is more likely a wrong address than a passing fault."""
-BILLED_RETRIES = 3
 _NOTHING = Tokens(0, 0)
-
-
-class GaveUp(NoReply):
-    """A call's retries ran out. In an `outage`, no other call got a reply meanwhile either."""
-
-    def __init__(self, error: BackendError, *, outage: bool) -> None:
-        super().__init__("backend_failed", str(error))
-        self.error = error
-        self.outage = outage
-
-
-class _TurnedAway(Exception):
-    """Another call found the backend down, and this one was still in the queue."""
 
 
 @dataclass(slots=True)
@@ -52,8 +35,7 @@ class Tab:
     log: SampleLog | None
     waves: Waves
     affinity: Hashable
-    origin: float
-    """When the question started."""
+    clock: Clock
     calls: list[Call]
     on_send: Callable[[], None]
     last_failure: BackendError | None = None
@@ -76,14 +58,18 @@ class MeteredCall:
         self._claimed_ceiling = math.inf
         self._cap: int | None = None
         self.prompt_tokens = self.completion_tokens = 0
-        self.backoff = FIRST_BACKOFF
+        self._retries: Retries | None = None
+        self.squeezed = False
+        """The reply was cut off by a cap that came from a budget or a limit, not from the user."""
         self.retry = False
         self.sent_at: float | None = None
         """Set while the backend has the request."""
 
+    @property
+    def backoff(self) -> float:
+        return self._retries.backoff if self._retries else FIRST_BACKOFF
+
     async def choice(self) -> Choice:
-        account = self.model.account
-        first_failure, billed = None, 0
         while True:
             try:
                 return await self._attempt()
@@ -95,39 +81,24 @@ class MeteredCall:
                 # The model's own limit is below the cap, so going without one is within budget.
                 self._refused_cap = self._cap
                 self._claimed_ceiling = refusal.limit or math.inf
-            except _TurnedAway as news:
-                raise GaveUp(news.args[0], outage=True) from None
             except BackendUnavailable as failure:
-                self._tab.last_failure = failure
-                first_failure = self._now() if first_failure is None else first_failure
-                billed += failure.maybe_billed
-                wait = self._wait(failure)
-                if billed > BILLED_RETRIES or wait > self._time_left(failure, first_failure):
-                    outage = account.replied_at <= (first_failure + self._now()) / 2
-                    if outage and self.retry and billed <= BILLED_RETRIES:
-                        account.limiter.turn_away(_TurnedAway(failure))
-                    raise GaveUp(failure, outage=outage) from None
-                log(logging.WARNING, "retry", model=self.model.name, error=type(failure).__name__)
-                await asyncio.sleep(wait)
-                self.backoff = min(2 * self.backoff, LONGEST_BACKOFF)
+                await self._back_off(failure)
+            except BackendError as refusal:
+                if type(refusal) is BackendError and self.model.account.replies:
+                    raise GaveUp(
+                        refusal
+                    ) from None  # The model works, so this is no reason to stop.
+                raise
             self.retry = True
 
-    def _wait(self, failure: BackendUnavailable) -> float:
-        if isinstance(failure, RateLimited):  # The limiter pauses everyone for this long anyway.
-            pause = self.backoff if failure.retry_after is None else failure.retry_after
-            return max(pause, FIRST_BACKOFF * self.retry) + random.uniform(0, 0.05)
-        return max(failure.retry_after or 0, self.backoff * random.uniform(0.5, 1))
-
-    def _time_left(self, failure: BackendUnavailable, first_failure: float) -> float:
-        seconds, replied_at = self.model.retry_seconds, self.model.account.replied_at
-        if not isinstance(failure, RateLimited):
-            if replied_at == -math.inf:
-                seconds = min(seconds, FIRST_CONTACT_SECONDS)
-        elif seconds:
-            # A working backend whose minute is full is no fault: see the minute out.
-            minute = min(0, replied_at - first_failure) + WINDOW + LONGEST_BACKOFF
-            seconds = max(0.8 * seconds, minute)  # The rest is for a pause that others may add.
-        return first_failure + seconds - self._now()
+    async def _back_off(self, failure: BackendUnavailable) -> None:
+        tab = self._tab
+        tab.last_failure = failure
+        self._retries = self._retries or Retries(self.model, question=tab.clock)
+        took = tab.calls[-1].seconds if tab.calls else 0
+        wait = self._retries.wait_after(failure, took, self._now())
+        log(logging.WARNING, "retry", model=self.model.name, error=type(failure).__name__)
+        await asyncio.sleep(wait)
 
     async def _attempt(self) -> Choice:
         model, tab = self.model, self._tab
@@ -196,12 +167,19 @@ class MeteredCall:
         if usd is None and (price := model.price):
             usd = price.of(tokens)
         call = self._entry(text, finish, tokens, usd, estimated=reply.tokens is None)
-        if not account.longest and account.limiter.tpm < math.inf:
-            account.limiter.turn_away(Unserved())  # Their caps were set blind: size them again.
+        cap = self._cap or math.inf
+        self.squeezed = (
+            finish == "length"
+            and 0.9 * cap <= tokens.completion
+            and cap < (model.max_tokens or math.inf)
+        )
+        if not account.replies and account.limiter.tpm < math.inf:
+            account.limiter.turn_away(Unserved)  # Their caps were set blind: size them again.
         # A server's limit is believed once going without a cap has worked, until a reply passes it.
         ceiling = min(account.ceiling, self._claimed_ceiling)
         account.ceiling = ceiling if written <= ceiling else math.inf
-        account.saw_reply(written, call.seconds, self._now())
+        account.counts_tokens = reply.tokens is not None
+        account.saw_reply(written, call.seconds, squeezed=self.squeezed)
         return call
 
     def _loss(self, error: BaseException) -> Call:
@@ -220,8 +198,7 @@ class MeteredCall:
     def _entry(
         self, text: str, finish: Any, tokens: Tokens, usd: float | None, *, estimated: bool
     ) -> Call:
-        now = self._now()
-        sent = now if self.sent_at is None else self.sent_at
-        started, seconds = sent - self._tab.origin, now - sent
+        seconds = 0.0 if self.sent_at is None else self._now() - self.sent_at
+        started = self._tab.clock.elapsed - seconds
         name = self.model.name
         return Call(name, self._messages, text, finish, tokens, usd, estimated, started, seconds)

@@ -14,7 +14,10 @@ TEMPLATE_TOKENS = 48
 """What a chat template may add, such as a default system prompt."""
 _BYTES_A_TOKEN = 4
 _GUESSED_REPLY = 256
-_CALLS_A_MINUTE = 32
+_FIRST_CAP = 1024
+_BLIND_PARTS = 16
+"""Until a model has replied, one such part of a total is staked on caps that are guesses."""
+_CALLS_A_MINUTE = 16
 """A derived cap leaves room for this many calls under a tokens-a-minute limit."""
 
 
@@ -49,7 +52,7 @@ def sample_demand(arm: Arm, size: int) -> Demand:
         )
         for model in arm.models
     ]
-    return Demand(*map(max, zip(*demands, strict=True)))
+    return demands[0] if len(demands) == 1 else Demand(*map(max, zip(*demands, strict=True)))
 
 
 def likely_reply(model: Model) -> int:
@@ -65,27 +68,38 @@ def likely_cost(arm: Arm, size: int) -> tuple[float, float]:
 
 
 def fund(
-    arm: Arm, demand: Demand, shares: Sequence[tuple[Ledger, float]], least: float, *, last: bool
+    arm: Arm, demand: Demand, shares: Sequence[tuple[Ledger, float]], least: float, *, shared: bool
 ) -> Purse | None:
     """Reserve a whole sample, or give None if that has to wait or can't be done.
 
-    Each ledger comes with the number of samples that it should be able to hold at once.
+    Each ledger comes with the number of parts to divide it in. A part is the cap, unless the
+    model's replies call for more: then fewer samples run at once.
     """
-    stated = max(model.max_tokens or math.inf for model in arm.models)
-    ample = max(model.max_tokens or model.account.ample_cap for model in arm.models)
-    share = min(ledger.largest_cap(demand, ways) for ledger, ways in shares)
-    cap = min(stated, max(ample, min(share, GENEROUS_CAP)))
+    stated = ample = generous = 0.0
+    for model in arm.models:
+        account = model.account
+        stated = max(stated, model.max_tokens or math.inf)
+        # A question can afford to learn from a cut-off. A batch would learn it many times at once.
+        needed = account.ample_cap if account.replies or shared else _FIRST_CAP
+        ample = max(ample, model.max_tokens or needed)
+        # Where tokens aren't counted the whole cap is booked, so a generous one is dear.
+        generous = max(generous, GENEROUS_CAP * account.counts_tokens)
+    cap = ample
+    if ample < stated:
+        share = min(demand.largest_cap(left.tokens / n, left.usd / n) for left, n in shares)
+        cap = min(stated, max(ample, min(share, generous)))
 
     ledgers = [ledger for ledger, _ in shares]
+    if shared and cap < stated and not arm.model.account.replies:
+        total, parts = ledgers[-1], _BLIND_PARTS * (ledgers[-1].purses + 1)
+        if total.purses and demand.largest_cap(total.tokens / parts, total.usd / parts) < cap:
+            return None
     if short := [ledger for ledger in ledgers if ledger.largest_cap(demand) < cap]:
         if any(ledger.purses for ledger in short):
             return None  # Samples in flight will hand back most of what they hold.
         cap = min(ledger.largest_cap(demand) for ledger in short)
-        least = min(stated, max(least, SMALLEST_CAP))
-        if cap < least:
+        if cap < min(stated, max(least, SMALLEST_CAP)):
             return None
-        if stated == math.inf and not arm.model.account.longest and not last:
-            cap = max(least, cap / 2)  # A lost first call is booked in full: don't stake it all.
     return Purse(ledgers, int(cap), *demand.at(int(cap)))
 
 

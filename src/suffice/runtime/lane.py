@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from suffice.answers import Reader
 from suffice.control import Tally
+from suffice.errors import BackendError
 from suffice.model import Arm
 from suffice.result import Sample, Usage
 from suffice.runtime.funding import fund, likely_cost, likely_reply, sample_demand
@@ -25,6 +26,8 @@ class Lane:
         self.started = 0
         self.broke = False
         """The budget can't fund this arm again."""
+        self.failure: BackendError | None = None
+        """Why its last sample gave up, if no reply has come since."""
         self.unfinished: list[SampleLog] = []
         """Stored samples that an earlier run left half done."""
         self._running: set[Sampler] = set()
@@ -90,15 +93,13 @@ class Lane:
         if ledger.limits_cost and self._priced:
             fits = min(ledger.tokens / max(tokens, 1), ledger.usd / usd if usd else math.inf)
             room = min(room, max(0, fits - self.tally.pending))
-        self.tally.room = 0 if self.broke else int(room)
+        self.tally.room = 0 if self.broke or self.failure or self.is_parroting else int(room)
         self.tally.cost = max(usd if in_dollars else tokens, 1e-12)
 
-    def fund(
-        self, shares: Sequence[tuple[Ledger, float]], *, last: bool, shared: bool
-    ) -> Purse | None:
+    def fund(self, shares: Sequence[tuple[Ledger, float]], *, shared: bool) -> Purse | None:
         if self._replies:
             least = self._reply_tokens / self._replies
         else:
             # One call is worth a try on any budget of its own, but half a debate buys no vote.
             least = likely_reply(self.arm.model) if shared or self.arm.shape.calls > 1 else 0
-        return fund(self.arm, sample_demand(self.arm, self._size), shares, least, last=last)
+        return fund(self.arm, sample_demand(self.arm, self._size), shares, least, shared=shared)

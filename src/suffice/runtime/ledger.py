@@ -29,21 +29,18 @@ class Demand(NamedTuple):
 class Ledger:
     """What is left of one budget. No limit is an infinite one."""
 
-    def __init__(self, budget: Budget | None, started: float, *, samples: float = math.inf) -> None:
+    def __init__(self, budget: Budget | None, *, samples: float = math.inf) -> None:
         self.samples: float = (budget and budget.samples) or samples
         self.tokens: float = (budget and budget.tokens) or math.inf
         self.usd: float = (budget and budget.usd) or math.inf
-        self.deadline = started + ((budget and budget.seconds) or math.inf)
         self.limits_cost = min(self.tokens, self.usd) < math.inf
         self.held_tokens = self.held_usd = 0.0
         self.purses = 0
         self._watchers: list[asyncio.Future[None]] = []
 
-    def largest_cap(self, demand: Demand, ways: float = 1) -> float:
-        """The cap that fits in one of `ways` equal parts of what is neither spent nor held."""
-        return demand.largest_cap(
-            (self.tokens - self.held_tokens) / ways, (self.usd - self.held_usd) / ways
-        )
+    def largest_cap(self, demand: Demand) -> float:
+        """The cap that fits in what is neither spent nor held."""
+        return demand.largest_cap(self.tokens - self.held_tokens, self.usd - self.held_usd)
 
     def spend(self, tokens: float, usd: float) -> None:
         self.tokens -= tokens

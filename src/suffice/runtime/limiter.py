@@ -4,6 +4,7 @@ import asyncio
 import math
 import threading
 from collections import OrderedDict, deque
+from collections.abc import Callable
 from contextlib import suppress
 
 from suffice.backends import Limits
@@ -16,10 +17,11 @@ REGROWTH = 0.25
 
 
 class Permit:
-    __slots__ = ("at", "tokens")
+    __slots__ = ("at", "in_window", "tokens")
 
     def __init__(self, at: float, tokens: int) -> None:
         self.at = at
+        self.in_window = True
         self.tokens = tokens
 
 
@@ -96,11 +98,20 @@ class Limiter:
                 del self._waiters[waiter]
                 self._wake_first()
 
+    def postpone(self, permit: Permit) -> None:
+        """The call was held up after its grant, so its minute starts now."""
+        with self._lock:
+            permit.at = asyncio.get_running_loop().time()
+            if not permit.in_window:
+                permit.in_window = True
+                self._window.append(permit)
+                self._window_tokens += permit.tokens
+
     def release(self, permit: Permit, tokens: int, *, replied: bool) -> None:
         """Free the slot, and count the call at the tokens that it really took."""
         with self._lock:
             self.in_flight -= 1
-            if self._window and permit.at >= self._window[0].at:
+            if permit.in_window:
                 self._window_tokens += tokens - permit.tokens
                 permit.tokens = tokens
             if replied and self.width < self.concurrency:
@@ -123,11 +134,11 @@ class Limiter:
         self.rpm = self.stated.rpm or reported.rpm or self.rpm
         self.tpm = self.stated.tpm or reported.tpm or self.tpm
 
-    def turn_away(self, error: Exception) -> None:
-        """Fail every waiter, so that each needn't discover an outage for itself."""
+    def turn_away(self, error: Callable[[], Exception]) -> None:
+        """Fail everyone who is waiting."""
         with self._lock:
             for waiter in self._waiters:
-                waiter.error = type(error)(*error.args)
+                waiter.error = error()
                 waiter.wake()
 
     def _delay(self, tokens: int, now: float) -> float:
@@ -135,7 +146,9 @@ class Limiter:
             return math.inf
         window = self._window
         while window and window[0].at + WINDOW <= now:
-            self._window_tokens -= window.popleft().tokens
+            expired = window.popleft()
+            expired.in_window = False
+            self._window_tokens -= expired.tokens
         ready = max(self._paused_until, self._pace.next_at)
         if window and (len(window) >= self.rpm or self._window_tokens + tokens > self.tpm):
             ready = max(ready, window[0].at + WINDOW)

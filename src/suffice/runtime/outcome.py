@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from suffice.control import Verdict
 from suffice.result import NoVote, Result, Sample, Step, StopReason, Usage
+from suffice.runtime.lane import Lane
 
 _PARROT_CONFIDENCE = 0.5
 _ADVICE = {
@@ -22,15 +23,18 @@ def conclude(
     seconds: float,
     stop: StopReason,
     error: str | None,
-    *,
-    parroting: bool,
+    lanes: Sequence[Lane],
 ) -> Result:
     answer, votes, confidence, p_correct = verdict
     samples = [event for event in trace if isinstance(event, Sample)]
     if stop not in ("error", "cancelled"):
-        if parroting:
+        backers = [lane for lane in lanes if answer in lane.tally.counts]
+        failure = next((lane.failure for lane in lanes if lane.failure), None)
+        if backers and all(lane.is_parroting for lane in backers):
             stop, error = "identical_replies", _ADVICE["identical_replies"]
             confidence, p_correct = min(confidence, _PARROT_CONFIDENCE), None
+        elif stop in ("budget", "hard") and failure and all(a.failure for a in lanes if a.started):
+            stop, error = "backend_failed", str(failure)
         elif not votes and stop != "deadline":
             stop, error = _why_no_votes(samples)
     return Result(

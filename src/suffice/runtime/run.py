@@ -4,7 +4,7 @@ import asyncio
 import copy
 import logging
 import math
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable
 
 from suffice.answers import Kind, reader_for
@@ -16,6 +16,7 @@ from suffice.question import Question, is_text
 from suffice.result import Progress, Result, Sample, Step, StopReason, Usage
 from suffice.runtime.auction import Seat
 from suffice.runtime.call import Tab
+from suffice.runtime.clock import Clock
 from suffice.runtime.journal import Journal, SampleLog
 from suffice.runtime.lane import Lane
 from suffice.runtime.ledger import Ledger, Purse
@@ -39,12 +40,14 @@ class Run:
         watch: Watcher | None = None,
         seat: Seat | None = None,
         journal: Journal | None = None,
+        started: float | None = None,
     ) -> None:
         self._plan, self._question = plan, question
         self._watch, self._seat, self._journal = watch, seat, journal
         self._loop = asyncio.get_running_loop()
-        self._started = self._loop.time()
-        self._ledger = Ledger(budget, self._started, samples=UNSTATED_SAMPLES)
+        started = self._loop.time() if started is None else started
+        self._clock = Clock(started, budget.seconds, seat.deadline if seat else math.inf)
+        self._ledger = Ledger(budget, samples=UNSTATED_SAMPLES)
         self._ledgers = [self._ledger, seat.total] if seat else [self._ledger]
         if any(ledger.limits_cost for ledger in self._ledgers) and not is_text(question.messages):
             raise InputError(
@@ -70,23 +73,18 @@ class Run:
         """Each distinct answer, with the first reply that gave it."""
         self._waves = Waves()
         self._failure: BackendError | None = None
-        self._outage = False
         self.result: Result | None = None
         """Set when `solve` ends, even by an error."""
 
     async def solve(self) -> Result:
-        deadline = min(ledger.deadline for ledger in self._ledgers)
-        clock = asyncio.timeout_at(deadline if deadline < math.inf else None)
+        stop: StopReason = "deadline"
         try:
             try:
                 if self._journal:
+                    self._clock.pause()
                     await self._resume(self._journal)
-                async with clock:
-                    stop = await self._vote(deadline)
-            except TimeoutError:
-                if not clock.expired():
-                    raise
-                stop = "deadline"
+                async with self._clock:
+                    stop = await self._vote()
             finally:
                 await self._stop_samples()
             self._raise_if_never_reached(stop)
@@ -98,64 +96,65 @@ class Run:
                     "error" if isinstance(error, Exception) else "cancelled", repr(error)
                 )
             raise
-        return self._conclude(stop, str(self._failure) if stop == "backend_failed" else None)
+        return self._conclude(stop)
 
-    async def _vote(self, deadline: float) -> StopReason:
+    async def _vote(self) -> StopReason:
         while True:
             for lane in self._lanes:
                 lane.refresh(self._ledger, in_dollars=self._in_dollars)
             decision = self._plan.controller.decide(self._tallies)
             if decision.stop:
                 self._note(decision, {})
-                cut_short = self._outage and decision.stop != "settled"
-                return "backend_failed" if cut_short else decision.stop
-            if self._loop.time() >= deadline:
+                return decision.stop
+            if self._clock.is_over:
                 return "deadline"
-            if self._outage or any(lane.is_parroting for lane in self._lanes):
-                if all(tally.pending == tally.late for tally in self._tallies):
-                    return "backend_failed" if self._outage else "identical_replies"
-            elif not await self._launch(decision):
-                return "budget"
+            wanted = await self._granted(decision) if decision.launch else []
+            self._note(decision, await self._launch(wanted))
+            self._report()
             if self._running:
                 await self._collect()
+            elif not wanted:
+                return "budget"
 
-    async def _launch(self, decision: Decision) -> bool:
-        """Start as much of a decision as can be paid for. False if the question can't go on."""
-        # If only some can start, the arms with the fewest samples go first.
-        turns = sorted(
+    async def _granted(self, decision: Decision) -> list[Lane]:
+        """A lane for each sample to start. If only some may, those with the fewest go first."""
+        turns = [
             (lane.started + turn, lane.position)
             for lane, count in zip(self._lanes, decision.launch, strict=False)
             for turn in range(min(count, lane.tally.room))
-        )
+        ]
+        turns.sort()
         wanted = [self._lanes[position] for _, position in turns]
         if wanted and self._seat:
-            worth, cost = decision.worth, wanted[0].tally.cost
-            del wanted[await self._seat.bid(len(wanted), worth, cost) :]
-        launched: Counter[str] = Counter()
+            if not self._running:
+                self._clock.pause()
+            del wanted[await self._seat.bid(len(wanted), decision.worth, wanted[0].tally.cost) :]
+        return wanted
+
+    async def _launch(self, wanted: list[Lane]) -> dict[str, int]:
+        """Start as many as can be paid for."""
+        launched: dict[str, int] = {}
         for lane in wanted:
-            if await self._start(lane, len(wanted)):
-                launched[lane.arm.name] += 1
-            else:
+            if not await self._start(lane, len(wanted)):
                 lane.broke = not self._running
                 break
+            launched[lane.arm.name] = launched.get(lane.arm.name, 0) + 1
         if self._seat:
             self._seat.hold_only(len(self._running))
-        self._note(decision, dict(launched))
-        self._report()
-        return bool(self._running or wanted)
+        return launched
 
     async def _start(self, lane: Lane, wave: int) -> bool:
         if self._ledger.samples < 1 and not lane.unfinished:
             return False
-        purse, last = None, self._ledger.samples <= 1
+        purse = None
         shared = bool(self._seat and self._seat.total.limits_cost)
         shares = [
-            # Twice the wave, so that retries and later samples find something left.
-            (ledger, 2 * (self._seat.capacity if self._seat and position else wave))
+            # More parts than samples, so that retries and later samples find something left.
+            (ledger, 8 * self._seat.capacity if self._seat and position else 2 * wave)
             for position, ledger in enumerate(self._ledgers)
             if ledger.limits_cost
         ]
-        while shares and not (purse := lane.fund(shares, last=last, shared=shared)):
+        while shares and not (purse := lane.fund(shares, shared=shared)):
             if self._running or not self._ledgers[-1].purses:
                 return False
             await self._ledgers[-1].next_refund()  # Other questions hold the batch's money.
@@ -176,9 +175,7 @@ class Run:
         self, lane: Lane, purse: Purse | None, entry: SampleLog | None, *, stored_only: bool = False
     ) -> Sampler:
         calls = [call for _, call in entry.past] if entry else []
-        tab = Tab(
-            purse, entry, self._waves, self._question.text, self._started, calls, self._on_send
-        )
+        tab = Tab(purse, entry, self._waves, self._question.text, self._clock, calls, self._on_send)
         lane.started += 1
         return Sampler(
             lane.arm, self._question, lane.reader, tab, lane.started, stored_only=stored_only
@@ -189,17 +186,19 @@ class Run:
         for position, entry in await journal.load(self._plan.arms, self._reader.instruction):
             if self._ledger.samples < 1:
                 break
-            self._ledger.samples -= 1
             lane = self._lanes[position]
             sampler = self._sampler(lane, None, entry, stored_only=True)
             spent = Usage.of([sampler.without_vote("cancelled")])
-            self._ledger.spend(spent.tokens, spent.usd or 0)
             try:
                 sample = await self._unified(lane, await sampler.run(self._plan.check))
             except NotStored:
+                if not sampler.recalled:
+                    continue  # It was made with other prompts.
                 lane.unfinished.append(entry)
             else:
                 self._count(lane, sampler, sample, spent)
+            self._ledger.samples -= 1
+            self._ledger.spend(spent.tokens, spent.usd or 0)
 
     def _on_done(self, task: asyncio.Task[Sample]) -> None:
         self._finished.append(task)
@@ -224,6 +223,7 @@ class Run:
         self._report()
 
     def _on_send(self) -> None:
+        self._clock.resume()
         if self._late_timer is None:
             self._mark_late()
 
@@ -252,9 +252,9 @@ class Run:
             sampler.tab.purse.close()
         self._failure = sampler.tab.last_failure or self._failure
         if sampler.gave_up:
-            self._failure, self._outage = sampler.gave_up.error, sampler.gave_up.outage
+            self._failure = lane.failure = sampler.gave_up.error
         elif sample.outcome != "cancelled":
-            self._outage = False
+            lane.failure = None
         if sample.outcome == "budget" and not sample.calls:
             lane.broke = True
         usage = Usage.of([sample])
@@ -297,8 +297,7 @@ class Run:
             raise error
 
     def _note(self, decision: Decision, launched: dict[str, int]) -> None:
-        at = self._loop.time() - self._started
-        self._trace.append(Step(at, decision.reason, launched, decision.stop))
+        self._trace.append(Step(self._clock.elapsed, decision.reason, launched, decision.stop))
 
     def _report(self) -> None:
         if self._watch:
@@ -306,15 +305,15 @@ class Run:
             finished = sum(len(tally.answers) for tally in self._tallies)
             self._watch(Progress(answer, dict(votes), confidence, finished, len(self._running)))
 
-    def _conclude(self, stop: StopReason, error: str | None) -> Result:
+    def _conclude(self, stop: StopReason, error: str | None = None) -> Result:
         self.result = result = conclude(
             self._plan.controller.verdict(self._tallies),
             self._trace,
             self._answers,
-            self._loop.time() - self._started,
+            self._clock.elapsed,
             stop,
             error,
-            parroting=any(lane.is_parroting for lane in self._lanes),
+            self._lanes,
         )
         log(logging.INFO, "question", stop_reason=result.stop_reason, usage=result.usage)
         if self._plan.on_result:

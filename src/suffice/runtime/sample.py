@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import math
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 from zlib import crc32
@@ -12,7 +13,8 @@ from suffice.errors import InputError, PromptTooLong
 from suffice.model import Arm, Model
 from suffice.question import Prompt, Question
 from suffice.result import Sample
-from suffice.runtime.call import GaveUp, MeteredCall, Tab
+from suffice.runtime.call import MeteredCall, Tab
+from suffice.runtime.retry import GaveUp
 from suffice.strategies import NoReply
 from suffice.tasks import cancel_and_wait
 
@@ -44,6 +46,7 @@ class Sampler:
         self.active: dict[MeteredCall, asyncio.Task[Any] | None] = {}
         self._question, self._number, self._stored_only = question, number, stored_only
         self._asked: list[tuple[Model, Sequence[Message]]] = []
+        self.recalled = False
         self._over = False
 
     async def run(self, check: Check | None) -> Sample:
@@ -86,10 +89,12 @@ class Sampler:
         key, choice = b"", None
         if self.tab.log:
             key = self.tab.log.key(model, messages, self._asked.count((model, messages)))
-            choice = self._recall(key, messages)
+            choice = self._recall(key, model, messages)
         text, finish = choice or await self._send(model, messages, key)
         if finish == "length":
-            raise NoReply("cut_off", "The reply reached its cap. Raise max_tokens or the budget.")
+            raise NoReply(
+                "cut_off", "A reply was cut off. Raise max_tokens, or the server's own limit."
+            )
         if finish == "refused":
             raise NoReply("refused", "The model refused.")
         if not text or text.isspace():
@@ -100,7 +105,7 @@ class Sampler:
         call = MeteredCall(self.tab, model, messages, self._params(model), key)
         self.active[call] = asyncio.current_task()
         try:
-            return await call.choice()
+            choice = await call.choice()
         except PromptTooLong as error:
             if any(earlier.replied for earlier in self.tab.calls):
                 # The question fits; this sample's own replies have outgrown the context.
@@ -108,6 +113,9 @@ class Sampler:
             raise
         finally:
             del self.active[call]
+        if call.squeezed:
+            raise NoReply("budget", "A reply was cut off at the cap that the budget or tpm allows.")
+        return choice
 
     def _params(self, model: Model) -> Mapping[str, Any]:
         if model.params.get("seed") is None:
@@ -116,14 +124,19 @@ class Sampler:
         place = model.params["seed"], self.arm.name, self._number, len(self._asked)
         return {**model.params, "seed": crc32(repr(place).encode()) >> 1}
 
-    def _recall(self, key: bytes, messages: Sequence[Message]) -> Choice | None:
+    def _recall(self, key: bytes, model: Model, messages: Sequence[Message]) -> Choice | None:
         assert self.tab.log
-        for position, (stored, call) in enumerate(self.tab.log.past):
-            if stored == key and call.replied:
+        log, cap = self.tab.log, model.max_tokens or math.inf
+        past = {at: call for at, (stored, call) in enumerate(log.past) if stored == key}
+        self.recalled |= bool(past)
+        for position, call in reversed(past.items()):
+            # What a smaller budget cut short is asked again, unless the sample went on without it.
+            squeezed = call.finish == "length" and call.tokens.completion < cap
+            if call.replied and (log.finished or not squeezed):
                 self.tab.calls[position] = call._replace(messages=messages)
                 return Choice(call.text, call.finish)  # type: ignore[arg-type]
         if not self._stored_only:
             return None
-        if self.tab.log.finished and any(stored == key for stored, _ in self.tab.log.past):
+        if log.finished and past:
             raise NoReply("backend_failed")  # It failed then, and the sample went on without it.
         raise NotStored

@@ -16,28 +16,29 @@ class Attempt(Protocol):
     """The most that the prompt can count as."""
     completion_tokens: int
     """The same for one choice."""
-    backoff: float
-    """How long to wait if this attempt fails."""
     retry: bool
+
+    @property
+    def backoff(self) -> float:
+        """How long to wait if this attempt fails."""
 
     async def sending(self) -> None:
         """Called once the request has cleared every queue, just before it may be billed."""
 
 
 async def send(model: Model, request: Request, attempt: Attempt) -> Reply:
-    if model.limiter is None:
-        return await _send(model, request, attempt)
-    async with model.limiter:
-        return await _send(model, request, attempt)
-
-
-async def _send(model: Model, request: Request, attempt: Attempt) -> Reply:
     limiter = model.account.limiter
     counted = most_tokens(request, attempt)
     permit = await limiter.acquire(counted, retry=attempt.retry)
     replied = False
     try:
-        reply = await (model.shared.send if model.shared else exchange)(model, request, attempt)
+        onward = model.shared.send if model.shared else exchange
+        if model.limiter is None:
+            reply = await onward(model, request, attempt)
+        else:
+            async with model.limiter:
+                limiter.postpone(permit)
+                reply = await onward(model, request, attempt)
         replied = True
         if reply.tokens:
             counted = counted_tokens(model, request, attempt, reply.tokens)

@@ -33,7 +33,8 @@ class Store:
         self.database = database = Database(self._path)
         try:
             ((last_sample, starts),) = await database.read(
-                "SELECT ifnull(max(id), 0), ifnull(sum(starts), 0) FROM samples"
+                "SELECT ifnull(max(id), 0), ifnull(sum(min(starts, (SELECT count(*) FROM calls "
+                "WHERE sample = samples.id AND (finish != 'error' OR estimated)))), 0) FROM samples"
             )
             ((last_call, calls, prompt, completion, usd),) = await database.read(
                 "SELECT ifnull(max(id), 0), count(*), ifnull(sum(prompt_tokens), 0), "
@@ -161,4 +162,4 @@ class StoredSample:
 
 def _call(model: str, text: str, finish: Any, *numbers: Any) -> Call:
     *tokens, usd, estimated, seconds = numbers
-    return Call(model, (), text, finish, Tokens(*tokens), usd, bool(estimated), 0.0, seconds)
+    return Call(model, (), text, finish, Tokens(*tokens), usd, bool(estimated), 0.0, seconds, True)
