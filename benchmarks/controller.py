@@ -413,6 +413,7 @@ def plot(panels: Mapping[str, Mapping[str, Floats]], path: Path) -> None:
         for name, curve in curves.items():
             axes.plot(curve[:, 0], 100 * curve[:, 1], marker="o", label=name)
         axes.set_xlabel("mean replies" if title == "one arm" else "dollars a question")
+        axes.tick_params(axis="x", which="both", labelrotation=60, labelsize=8)
         axes.legend()
     figure.savefig(path, dpi=100)
 

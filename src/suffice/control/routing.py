@@ -39,7 +39,7 @@ class Routing:
         self._cost = [cost / unit for cost in costs]
         # Gains here run about four times `stopping.worth`, which counts an overhead.
         # A profile of few questions has seen few of the rare cases in which more samples pay.
-        self._thrift = 4 * profile.questions / (profile.questions + 50)
+        self._thrift = 3.6 * profile.questions / (profile.questions + 50)
         self._plan = lru_cache(maxsize=8192)(self._make_plan)
 
     def plan(self, tallies: Sequence[Tally], effort: float) -> Plan:

@@ -19,7 +19,7 @@ _HORIZONS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
 
 def price(cap: int, effort: float) -> float:
     """What a sample must be worth. A larger budget says that accuracy matters more."""
-    return 0.03 / (cap + 12) / effort
+    return 0.019 / max(cap, 10) / effort
 
 
 def expected_gain(gap: float, spread: float) -> float:
