@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from suffice.backends import Choice
-from suffice.runtime import call, funding, ledger, limiter, run, sample
+from suffice.runtime import call, funding, ledger, limiter, run, sample, window
 from tests.clock import Deadlock
 from tests.simulation import Violation, simulate
 
@@ -35,7 +35,7 @@ def prompts_are_guessed(monkeypatch):
 
 
 def the_window_is_short(monkeypatch):
-    monkeypatch.setattr(limiter, "WINDOW", 50)
+    monkeypatch.setattr(window, "WINDOW", 50)
 
 
 def failures_keep_their_slot(monkeypatch):

@@ -4,9 +4,9 @@ import sys
 
 from suffice.cli import main
 from suffice.cluster import link
-from suffice.runtime import limiter
+from suffice.runtime import window
 
 if __name__ == "__main__":
-    link.WINDOW = limiter.WINDOW = float(sys.argv[1])
+    link.WINDOW = window.WINDOW = float(sys.argv[1])
     link.LEASE = float(sys.argv[2])
     sys.exit(main(sys.argv[3:]))

@@ -22,7 +22,7 @@ import orjson
 
 from suffice.errors import InputError, StoreError, needs_extra
 from suffice.log import log
-from suffice.runtime.limiter import WINDOW
+from suffice.runtime.window import WINDOW
 
 LEASE = 9.0
 """A worker that is silent for this many seconds is presumed dead."""

@@ -3,35 +3,35 @@
 import asyncio
 import math
 import threading
-from collections import OrderedDict, deque
+from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
 from suffice.backends import Limits
 from suffice.runtime.pace import Pace
+from suffice.runtime.window import Window
 
-# A request reaches the server a little after it leaves, so it is remembered a little longer.
-WINDOW = 60.5
 REGROWTH = 0.25
 """Concurrency regained with each reply after a 429, until a learnt pace takes over."""
 
 
+@dataclass(slots=True)
 class Permit:
-    __slots__ = ("at", "in_window", "tokens")
-
-    def __init__(self, at: float, tokens: int) -> None:
-        self.at = at
-        self.in_window = True
-        self.tokens = tokens
+    at: float
+    tokens: int
+    number: int
 
 
 class _Waiter:
-    __slots__ = ("error", "loop", "woken")
+    __slots__ = ("due", "loop", "outcome", "tokens", "woken")
 
-    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        self.loop = loop
+    def __init__(self, loop: asyncio.AbstractEventLoop, tokens: int) -> None:
+        self.loop, self.tokens = loop, tokens
         self.woken: asyncio.Future[None] = loop.create_future()
-        self.error: Exception | None = None
+        self.due = math.inf
+        """When it should look again, if nothing wakes it sooner."""
+        self.outcome: Permit | Exception | None = None
 
     def wake(self) -> None:
         if self.loop is asyncio.get_running_loop():
@@ -46,10 +46,7 @@ class _Waiter:
 
 
 class Limiter:
-    """Only the first waiter holds a timer, and each takes its own permit when its turn comes.
-
-    So a cancelled waiter has nothing to give back, and callers may be on different event loops.
-    """
+    """Only the first waiter sets a timer, on its own event loop: callers may be on several."""
 
     def __init__(self, rpm: int | None, tpm: int | None, concurrency: int) -> None:
         self.stated = Limits(rpm, tpm)
@@ -59,8 +56,7 @@ class Limiter:
         self.width: float = concurrency
         """The concurrency allowed now."""
         self.in_flight = 0
-        self._window: deque[Permit] = deque()
-        self._window_tokens = 0
+        self._window = Window()
         self._paused_until = self._narrowed_at = -math.inf
         self._pace = Pace()
         self._waiters: OrderedDict[_Waiter, None] = OrderedDict()
@@ -73,51 +69,51 @@ class Limiter:
             now = loop.time()
             if not self._waiters and self._delay(tokens, now) <= 0:
                 return self._grant(tokens, now)
-            waiter = _Waiter(loop)
+            waiter = _Waiter(loop, tokens)
             self._waiters[waiter] = None
             self._waiters.move_to_end(waiter, last=not retry)
+            self._serve()
         try:
-            while waiter.error is None:
-                with self._lock:
-                    now = loop.time()
-                    first = next(iter(self._waiters)) is waiter
-                    delay = self._delay(tokens, now) if first else math.inf
-                    if delay <= 0:
-                        return self._grant(tokens, now)
-                    if waiter.woken.done():
-                        waiter.woken = loop.create_future()
-                timer = loop.call_later(delay, waiter.wake_here) if delay < math.inf else None
+            while waiter.outcome is None:
+                due = waiter.due
+                timer = loop.call_at(due, waiter.wake_here) if due < math.inf else None
                 try:
                     await waiter.woken
                 finally:
                     if timer:
                         timer.cancel()
-            raise waiter.error
-        finally:
+                if waiter.outcome is None:
+                    with self._lock:
+                        waiter.due = math.inf
+                        self._serve()
+                        waiter.woken = loop.create_future()
+        except asyncio.CancelledError:
             with self._lock:
-                del self._waiters[waiter]
-                self._wake_first()
+                self._waiters.pop(waiter, None)
+                if isinstance(waiter.outcome, Permit):
+                    self.in_flight -= 1
+                    self._window.settle(waiter.outcome.number, 0)
+                self._serve()
+            raise
+        if isinstance(waiter.outcome, Exception):
+            raise waiter.outcome
+        return waiter.outcome
 
     def postpone(self, permit: Permit) -> None:
         """The call was held up after its grant, so its minute starts now."""
         with self._lock:
             permit.at = asyncio.get_running_loop().time()
-            if not permit.in_window:
-                permit.in_window = True
-                self._window.append(permit)
-                self._window_tokens += permit.tokens
+            permit.number = self._window.postpone(permit.number, permit.at, permit.tokens)
 
     def release(self, permit: Permit, tokens: int, *, replied: bool) -> None:
         """Free the slot, and count the call at the tokens that it really took."""
         with self._lock:
             self.in_flight -= 1
-            if permit.in_window:
-                self._window_tokens += tokens - permit.tokens
-                permit.tokens = tokens
+            self._window.settle(permit.number, tokens)
             if replied and self.width < self.concurrency:
                 step = REGROWTH if self._pace.rate == math.inf else 1
                 self.width = min(self.concurrency, self.width + step)
-            self._wake_first()
+            self._serve()
 
     def slow_down(self, permit: Permit, seconds: float) -> None:
         """Heed a 429: pause everyone, and halve concurrency once for each burst of them."""
@@ -138,32 +134,39 @@ class Limiter:
         """Fail everyone who is waiting."""
         with self._lock:
             for waiter in self._waiters:
-                waiter.error = error()
+                waiter.outcome = error()
                 waiter.wake()
+            self._waiters.clear()
 
     def _delay(self, tokens: int, now: float) -> float:
         if self.in_flight + 1 > self.width:
             return math.inf
         window = self._window
-        while window and window[0].at + WINDOW <= now:
-            expired = window.popleft()
-            expired.in_window = False
-            self._window_tokens -= expired.tokens
+        window.expire(now)
         ready = max(self._paused_until, self._pace.next_at)
-        if window and (len(window) >= self.rpm or self._window_tokens + tokens > self.tpm):
-            ready = max(ready, window[0].at + WINDOW)
+        if (len(window) >= self.rpm or window.tokens + tokens > self.tpm) and window:
+            ready = max(ready, window.next_expiry)
         return ready - now
 
     def _grant(self, tokens: int, now: float) -> Permit:
-        permit = Permit(now, tokens)
+        permit = Permit(now, tokens, self._window.add(now, tokens))
         if self._pace.is_outdated(now, queued=bool(self._waiters)):
             self._pace = Pace()
+            if self._waiters:  # Let the queue in gradually, not as a burst.
+                self.width = min(self.width, self.in_flight + 2)
         self._pace.sent(now)
-        self._window.append(permit)
-        self._window_tokens += tokens
         self.in_flight += 1
         return permit
 
-    def _wake_first(self) -> None:
-        if self._waiters and self.in_flight + 1 <= self.width:
-            next(iter(self._waiters)).wake()
+    def _serve(self) -> None:
+        """Give permits to the waiters at the front, and tell the next when to look again."""
+        while self._waiters:
+            waiter, now = next(iter(self._waiters)), asyncio.get_running_loop().time()
+            if (delay := self._delay(waiter.tokens, now)) > 0:
+                if now + delay < waiter.due - 1e-9:
+                    waiter.due = now + delay
+                    waiter.wake()
+                return
+            waiter.outcome = self._grant(waiter.tokens, now)
+            del self._waiters[waiter]
+            waiter.wake()

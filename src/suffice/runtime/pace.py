@@ -5,9 +5,9 @@ import math
 _SAFETY = 0.97
 _PROBE_SECONDS, _PROBE_CALLS = 40, 200
 """The pace passes its estimate after both, and then climbs ever faster."""
-_FEWEST_CALLS = 4
+_FEWEST_CALLS = 3
 _LONG_PAUSE = 3.0
-_FRUITLESS_PAUSES = 6
+_FRUITLESS_PAUSES = 8
 _IDLE_SECONDS, _CALM_SECONDS = 30.0, 180.0
 
 

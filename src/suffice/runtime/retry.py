@@ -5,7 +5,7 @@ from collections.abc import Hashable
 
 from suffice.errors import BackendError, BackendUnavailable, RateLimited
 from suffice.model import Model
-from suffice.runtime.limiter import WINDOW
+from suffice.runtime.window import WINDOW
 from suffice.strategies import NoReply
 
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 8.0
