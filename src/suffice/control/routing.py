@@ -10,6 +10,8 @@ from suffice.control.state import Tally, Verdict
 from suffice.control.stopping import price
 from suffice.control.votes import Plan, best_answer, is_silent, pooled
 
+_DETOUR = 6
+"""While votes are unanimous, up to this many more cheap ones are tried if they could end it."""
 _WAVE = 16
 """The most samples that one decision starts."""
 
@@ -98,12 +100,7 @@ class Routing:
         That arm needn't be the one that could change the answer: cheap votes that agree often
         make a dear one needless.
         """
-        arms = [arm for arm, room in enumerate(rooms) if room > 0]
-        worth = 1.0 if arms else 0.0
-        if table:
-            by_depth = self._belief.gains(table)
-            gains = ((arm, by_depth[arm][: rooms[arm]][-1] * rates[arm]) for arm in arms)
-            worth = max((gain for arm, gain in gains if gain > bar * self._cost[arm]), default=0)
+        worth = self._worth(table, rates, rooms, bar)
         if not worth:
             return None
         insights = self._belief.insights(table)
@@ -112,4 +109,23 @@ class Routing:
             # The last places in a budget are too precious for a weak arm, however cheap.
             return insights[arm] * rates[arm] / (self._cost[arm] + 3 / rooms[arm] ** 2)
 
-        return max(arms, key=value), worth
+        best, *rest = sorted((j for j, room in enumerate(rooms) if room), key=value, reverse=True)
+        cheap = next((j for j in rest if self._cost[j] < self._cost[best] / 10), None)
+        if cheap is not None and len(table) == 1:
+            more = min(_DETOUR, rooms[cheap] // 2)
+            hoped = tuple(n + more * (arm == cheap) for arm, n in enumerate(table[0]))
+            # A long run from a weak arm must not pass for a reason to stop.
+            sure = self._belief.chances((hoped,))[hoped] > 0.96
+            if sure and not self._worth((hoped,), rates, rooms, bar):
+                return cheap, worth
+        return best, worth
+
+    def _worth(
+        self, table: Table, rates: Sequence[float], rooms: Sequence[int], bar: float
+    ) -> float:
+        """The most that a sample gains, among the arms that are worth their cost."""
+        if not table:
+            return float(any(rooms))
+        by_depth = self._belief.gains(table)
+        gains = ((j, by_depth[j][:room][-1] * rates[j]) for j, room in enumerate(rooms) if room)
+        return max((gain for arm, gain in gains if gain > bar * self._cost[arm]), default=0.0)
