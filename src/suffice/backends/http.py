@@ -73,8 +73,7 @@ class HTTPBackend:
                 self._url, data=exchange.content, headers=self._headers, allow_redirects=False
             ) as response:
                 exchange.begin(response.status, response.headers)
-                if _hangs_up(response) and response.connection and response.connection.protocol:
-                    response.connection.protocol.force_close()  # at the end, and not to the pool
+                _avoid_reuse_after_llama_stream(response)
                 body = response.content
                 while not body.at_eof() and exchange.feed(await body.readany()):
                     pass
@@ -87,10 +86,12 @@ class HTTPBackend:
         return exchange.reply(error)
 
 
-def _hangs_up(response: ClientResponse) -> bool:
-    """llama-server offers keep-alive and then closes after a stream, under the next request."""
-    streamed = response.content_type == "text/event-stream"
-    return streamed and response.headers.get("Server") == "llama.cpp"
+def _avoid_reuse_after_llama_stream(response: ClientResponse) -> None:
+    """llama-server offers keep-alive, then closes after a stream, which fails the next request."""
+    if response.headers.get("Server") != "llama.cpp" or not response.connection:
+        return
+    if response.content_type == "text/event-stream" and response.connection.protocol is not None:
+        response.connection.protocol.force_close()
 
 
 def _root(text: str, source: str) -> URL:
