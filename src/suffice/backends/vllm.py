@@ -73,7 +73,7 @@ class _Host:
                 f"vLLM can't start {self._name!r}. Check the name, the engine's arguments and "
                 f"vLLM's log. The cause: {error}"
             ) from error
-        atexit.register(engine.shutdown)
+        atexit.register(_shut_down, engine)
         return engine
 
     async def _complete(self, starting: Future[Any], request: Request) -> Reply:
@@ -84,13 +84,18 @@ class _Host:
             raise
         except Exception as error:
             if engine.errored:
-                engine.shutdown()  # the next call starts another
+                _shut_down(engine)  # the next call starts another
                 raise BackendUnavailable(f"The vLLM engine died: {error}") from error
             raise BackendError(f"vLLM refused the request: {error.__cause__ or error}") from error
 
 
 _lock = threading.Lock()
 _hosts: dict[str, _Host] = {}
+
+
+def _shut_down(engine: Any) -> None:
+    engine.shutdown()
+    engine.shutdown = lambda: None  # its __del__ would try again, and fail noisily at exit
 
 
 async def _generate(engine: Any, request: Request) -> Reply:
