@@ -18,7 +18,6 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from suffice.bench.allocation import after_blend_asc, by_worth, evenly, replay_batch
 from suffice.bench.replay import Replay, cost_at_accuracy, replay
 from suffice.control import (
     ESC,
@@ -223,29 +222,6 @@ def one_arm(sets: Sequence[Recorded]) -> dict[str, Floats]:
     return {name: mean[name][0] for name in rules}
 
 
-def batches(sets: Sequence[Recorded]) -> None:
-    allocators = {
-        "even split": evenly,
-        "after Blend-ASC": after_blend_asc,
-        "by worth": by_worth(Adaptive()),
-    }
-    rows = []
-    for each in (2, 3, 5, 8):
-        figures = np.zeros((len(allocators), 2))
-        for recorded in sets:
-            batch = recorded.questions[:250]
-            seeds = range(max(1, recorded.trials // 2 // len(batch)))
-            for i, allocate in enumerate(allocators.values()):
-                results = [replay_batch(batch, allocate, each * len(batch), 40, s) for s in seeds]
-                figures[i] += np.mean(results, 0) / len(sets)
-        rows.append([each, *(f"{accuracy:.2%} at {spent:.1f}" for accuracy, spent in figures)])
-    table(
-        "A batch with one total: accuracy, at samples spent",
-        ["total a question", *allocators],
-        rows,
-    )
-
-
 def held_out(
     recorded: Recorded, size: int | None, efforts: Sequence[float], shuffles: int
 ) -> tuple[Floats, Floats]:
@@ -440,7 +416,6 @@ def main() -> None:
     panels = {}
     if single := [recorded for recorded in sets if len(recorded.arms) == 1]:
         panels["one arm"] = one_arm(single)
-        batches(single)
     if multi := [recorded for recorded in sets if len(recorded.arms) > 1]:
         panels |= several_arms(multi)
         speed(max(multi, key=lambda recorded: len(recorded.arms) * len(recorded.questions)))

@@ -6,7 +6,7 @@ from pathlib import Path
 import orjson
 import pytest
 
-from suffice.bench.allocation import after_blend_asc, by_worth, evenly, replay_batch
+from benchmarks.allocation import measure
 from suffice.bench.replay import cost_at_accuracy, draws, replay
 from suffice.control import Adaptive, AdaptiveConsistency, Fixed
 from suffice.errors import InputError
@@ -61,14 +61,12 @@ def test_a_swept_rule_gets_its_best_mix_of_settings(accuracy, cost):
     assert cost_at_accuracy(curve, accuracy) == pytest.approx(cost)
 
 
-def test_funding_by_worth_beats_an_even_split():
+def test_sharing_a_total_by_worth_beats_an_even_split(tmp_path):
     questions = [question(list("aaaaaabbcd" if i % 3 else "a" * 10), [1] * 10) for i in range(900)]
-    even, blend, ours = (
-        replay_batch(questions, allocate, 4 * len(questions), 40)
-        for allocate in (evenly, after_blend_asc, by_worth(Adaptive()))
-    )
-    assert even[1] == blend[1] == ours[1] == 4
-    assert ours[0] > even[0] + 0.02
+    write_recording(tmp_path / "r.jsonl", questions)
+    ((ours, _, even, *blends),) = measure(tmp_path / "r.jsonl", [4], seed=0)
+    assert ours[1] <= even[1] == blends[0][1] == 4
+    assert ours[0] > even[0] + 2
 
 
 def test_the_benchmark_runs_on_a_folder(tmp_path):
