@@ -21,9 +21,10 @@ def main() -> None:
     add("parts", nargs="*", default=PARTS, help=f"any of {', '.join(PARTS)}; all by default")
     add("--recordings", type=Path, help="votes: a folder of recordings to replay")
     add("--rounds", type=int, default=5, help="cpu: turns for each client")
-    add("--rpm", type=int, default=6000, help="votes: the server's limit")
+    add("--votes-rpm", type=int, default=6000, help="votes: the server's limit")
     add("--seconds", type=float, default=240, help="votes: time under the limit")
     add("--questions", type=int, default=144, help="votes: questions without a limit")
+    add("--limits-rpm", type=int, default=3000, help="limits: the server's limit")
     add("--minutes", type=int, default=2, help="limits: time under the limit")
     args = parser.parse_args()
     if unknown := set(args.parts).difference(PARTS):
@@ -45,10 +46,10 @@ def main() -> None:
     if "cpu" in args.parts:
         cpu.report(args.rounds)
     if "votes" in args.parts:
-        votes.under_a_limit(deck, args.rpm, args.seconds)
+        votes.under_a_limit(deck, args.votes_rpm, args.seconds)
         votes.without_a_limit(deck, args.questions)
     if "limits" in args.parts:
-        limits.report(args.minutes)
+        limits.report(args.limits_rpm, args.minutes)
 
 
 if __name__ == "__main__":

@@ -45,7 +45,7 @@ class Setup:
 
     def throttle(self) -> AbstractAsyncContextManager[None]:
         """What a peer's user has to add: an even pace just under the limit."""
-        return AsyncLimiter(0.995 * self.rpm / 240, 0.25) if self.rpm else nullcontext()
+        return AsyncLimiter(0.99 * self.rpm / 240, 0.25) if self.rpm else nullcontext()
 
     def session(self, **options: Any) -> aiohttp.ClientSession:
         pool = aiohttp.TCPConnector(limit=self.in_flight, keepalive_timeout=_KEEP_ALIVE)

@@ -12,7 +12,7 @@ from benchmarks.peers.race import IN_FLIGHT, Entrant, race
 from benchmarks.peers.server import Account
 from benchmarks.rate_limits import Bucket, Sliding
 
-RPM, MEAN_REPLY = 3000, 0.3
+MEAN_REPLY = 0.3
 CLIENTS: dict[str, tuple[Client, int]] = {
     # Each with the questions at once that fill IN_FLIGHT.
     "suffice": (clients.suffice_solver, IN_FLIGHT),
@@ -22,13 +22,13 @@ CLIENTS: dict[str, tuple[Client, int]] = {
 }
 
 
-def report(minutes: int) -> None:
+def report(rpm: int, minutes: int) -> None:
     servers: dict[str, tuple[Callable[[], Bucket | Sliding], float]] = {
         # Each with the most that it can admit. A bucket starts full.
-        "sliding minute": (partial(Sliding, RPM, 60), RPM * minutes),
-        "bucket of one second": (partial(Bucket, RPM, 1), RPM * minutes + RPM / 60),
+        "sliding minute": (partial(Sliding, rpm, 60), rpm * minutes),
+        "bucket of one second": (partial(Bucket, rpm, 1), rpm * minutes + rpm / 60),
     }
-    cases = list(itertools.product(servers, (RPM, None), CLIENTS))
+    cases = list(itertools.product(servers, (rpm, None), CLIENTS))
     entrants = [
         Entrant(client, Account(MEAN_REPLY, servers[server][0]()), at_once, stated)
         for server, stated, name in cases
@@ -36,7 +36,7 @@ def report(minutes: int) -> None:
     ]
     runs = race(Deck.made_up(), entrants, seconds=60 * minutes)
     table(
-        f"A limit of {RPM:,} calls a minute, for {minutes} min from a cold start",
+        f"A limit of {rpm:,} calls a minute, for {minutes} min from a cold start",
         ["server", "limit stated", "client", "limit used", "calls refused", "questions failed"],
         (
             [
