@@ -19,7 +19,7 @@ from suffice.strategies.base import (
     together,
     user,
 )
-from suffice.strategies.simple import direct
+from suffice.strategies.simple import cot
 
 if TYPE_CHECKING:
     from suffice.model import Model
@@ -36,10 +36,10 @@ class Debate:
     """Stop once the agents agree."""
     models: Sequence["Model"] = ()
     """Dealt to the agents in turn. With none, all use the arm's model."""
-    prompt: str = direct.prompt
+    prompt: str = cot.prompt
     rebuttal_prompt: str = (
         "Others answered the same question:\n\n{replies}\n\nCompare their reasoning with yours, "
-        "then solve the question again:\n\n{question}\n\n{instruction}"
+        "then solve the question again, step by step:\n\n{question}\n\n{instruction}"
     )
 
     def __post_init__(self) -> None:

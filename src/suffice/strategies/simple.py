@@ -22,14 +22,16 @@ direct = Ask("{question}\n\n{instruction}", "direct")
 cot = Ask("{question}\n\nWork through this step by step. {instruction}", "cot")
 
 least_to_most = Ask(
-    "{question}\n\nFirst list the smaller questions that lead to this one, simplest first. "
-    "Then answer each in turn, using the earlier results. {instruction}",
+    "{question}\n\nSplit this into the smaller questions that it needs, simplest first, and "
+    "answer each as you go, showing the working. Stop once the question above is answered. "
+    "{instruction}",
     "least_to_most",
 )
 
 analogical = Ask(
-    "{question}\n\nFirst make up one similar problem and solve it. Then restate the problem "
-    "above, and solve it in the same way. {instruction}",
+    "{question}\n\nFirst make up just one similar problem and solve it briefly. Then write "
+    '"Back to the original problem:", restate the problem above, and solve it step by step. '
+    "{instruction}",
     "analogical",
 )
 

@@ -32,7 +32,7 @@ class TreeOfThoughts:
     )
     judge_prompt: str = (
         "{question}\n\nHere are {count} attempts at this question.\n\n{candidates}\n\n"
-        "Check each briefly, and decide which is the most likely to reach the right answer. "
+        "Check each briefly for mistakes, and decide which one is the best. "
         'End with "Best attempt:" and its number, from 1 to {count}.'
     )
 
