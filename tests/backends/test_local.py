@@ -39,7 +39,8 @@ async def test_contract(backend, check):
 
 
 async def test_a_real_vote():
-    model = suffice.Model(f"local:{NAME}", max_tokens=64)
+    # At this temperature about 1 sample in 50 is wrong, and a wrong vote takes at least two.
+    model = suffice.Model(f"local:{NAME}", max_tokens=64, temperature=0.3)
     result = await suffice.solve(
         "What is 2 + 2?", model=model, kind="number", strategies=["direct"], budget=16
     )

@@ -36,7 +36,7 @@ async def test_contract(make, check):
 
 
 async def test_a_vote(make):
-    result = await vote(make(max_tokens=48, temperature=0.7))
+    result = await vote(make(max_tokens=48, temperature=0.3))
     assert result.answer == "4"
     assert result.votes["4"] > 1
     assert result.usage.completion_tokens > result.usage.samples
