@@ -52,10 +52,10 @@ def samples_outlive_the_question(monkeypatch):
 
 
 def some_votes_are_dropped(monkeypatch):
-    def count(self, lane, sampler, counted, usage):
+    def count(self, lane, sampler, counted):
         if counted.answer == "9":
             counted = sampler.without_vote("no_answer")
-        original(self, lane, sampler, counted, usage)
+        original(self, lane, sampler, counted)
 
     original = run.Run._count
     monkeypatch.setattr(run.Run, "_count", count)

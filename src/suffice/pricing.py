@@ -2,13 +2,15 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from suffice.backends import Tokens
 
 
-class Rates(NamedTuple):
+@dataclass(slots=True)
+class Rates:
     """Dollars a token, for prompts longer than `above`."""
 
     above: int
@@ -18,14 +20,12 @@ class Rates(NamedTuple):
     cache_write: float
     reasoning: float
     request: float = 0.0
+    dearest_prompt: float = field(init=False)
+    dearest_completion: float = field(init=False)
 
-    @property
-    def dearest_prompt(self) -> float:
-        return max(self.prompt, self.cache_write)
-
-    @property
-    def dearest_completion(self) -> float:
-        return max(self.completion, self.reasoning)
+    def __post_init__(self) -> None:
+        self.dearest_prompt = max(self.prompt, self.cache_write)
+        self.dearest_completion = max(self.completion, self.reasoning)
 
 
 class Price(NamedTuple):
@@ -45,13 +45,14 @@ class Price(NamedTuple):
         return rates
 
     def of(self, tokens: Tokens) -> float:
-        rates = self.rates(tokens.prompt)
+        prompt, completion, reasoning, cached, cache_write = tokens
+        rates = self.rates(prompt)
         return (
-            max(0, tokens.prompt - tokens.cached - tokens.cache_write) * rates.prompt
-            + tokens.cached * rates.cached
-            + tokens.cache_write * rates.cache_write
-            + (tokens.completion - tokens.reasoning) * rates.completion
-            + tokens.reasoning * rates.reasoning
+            max(0, prompt - cached - cache_write) * rates.prompt
+            + cached * rates.cached
+            + cache_write * rates.cache_write
+            + (completion - reasoning) * rates.completion
+            + reasoning * rates.reasoning
             + rates.request
         )
 

@@ -1,7 +1,6 @@
 """A question as the user gave it, checked and split into what strategies need."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import orjson
@@ -34,8 +33,7 @@ class Item(NamedTuple):
         return cls(given)
 
 
-@dataclass(frozen=True, slots=True)
-class Question:
+class Question(NamedTuple):
     text: str
     """The last thing that the user said."""
     messages: Sequence[Message]
@@ -60,6 +58,8 @@ class Question:
         if size > MAX_QUESTION_BYTES:
             raise InputError(f"The question is {size:,} bytes; {MAX_QUESTION_BYTES:,} is the most.")
 
+        if isinstance(given, str) and given.strip():
+            return cls(given, messages, messages[:-1], (), size)
         asked = next((m for m in reversed(messages) if m["role"] == "user"), {})
         parts = _parts(asked)
         text = "\n".join(str(part.get("text", "")) for part in parts if _is_text(part))
@@ -82,7 +82,10 @@ class Question:
 
 
 def is_text(messages: Sequence[Message]) -> bool:
-    return all(_is_text(part) for message in messages for part in _parts(message))
+    for message in messages:
+        if isinstance(parts := message.get("content"), list) and not all(map(_is_text, parts)):
+            return False
+    return True
 
 
 def _is_message(message: object) -> bool:

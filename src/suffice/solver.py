@@ -70,7 +70,7 @@ class Solver:
     @property
     def usage(self) -> Usage:
         """All that this Solver's finished samples have spent."""
-        return self._plan.odometer.usage
+        return self._plan.odometer.read()
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:

@@ -135,12 +135,12 @@ class MeteredCall:
         drawn = 0.0, 0.0
         if purse and cap:
             demand = call_demand(model, self.prompt_tokens)
-            affordable = purse.largest_cap(demand)
-            if affordable < cap:
+            drawn = demand.at(cap)
+            if not purse.covers(*drawn) and (affordable := purse.largest_cap(demand)) < cap:
                 if affordable < SMALLEST_CAP:
                     raise NoReply("budget", "The budget can't cover the sample's next call.")
                 cap, self._refused_cap = int(affordable), None
-            drawn = demand.at(cap)
+                drawn = demand.at(cap)
             purse.draw(*drawn)
         self._cap = cap
         self.completion_tokens = cap or int(model.account.longest) or 1

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import astuple
 
 from suffice.errors import InputError
 from suffice.model import Arm, Model
@@ -52,7 +53,7 @@ def sample_demand(arm: Arm, size: int) -> Demand:
         )
         for model in arm.models
     ]
-    return demands[0] if len(demands) == 1 else Demand(*map(max, zip(*demands, strict=True)))
+    return demands[0] if len(demands) == 1 else Demand(*map(max, *map(astuple, demands)))
 
 
 def likely_reply(model: Model) -> int:
@@ -67,39 +68,38 @@ def likely_cost(arm: Arm, size: int) -> tuple[float, float]:
     return call_demand(arm.model, prompt, calls).at(reply)
 
 
-def fund(
-    arm: Arm, demand: Demand, shares: Sequence[tuple[Ledger, float]], least: float, *, shared: bool
-) -> Purse | None:
-    """Reserve a whole sample, or give None if that has to wait or can't be done.
-
-    Each ledger comes with the number of parts to divide it in. A part is the cap, unless the
+def wanted_cap(
+    arm: Arm, demand: Demand, shares: Sequence[tuple[Ledger, float]], *, shared: bool
+) -> float:
+    """Each ledger comes with the number of parts to divide it in. A part is the cap, unless the
     model's replies call for more: then fewer samples run at once.
     """
-    stated = ample = generous = 0.0
+    share = min([demand.largest_cap(left.tokens / n, left.usd / n) for left, n in shares])
+    cap = 0.0
     for model in arm.models:
         account = model.account
-        stated = max(stated, model.max_tokens or math.inf)
         # A question can afford to learn from a cut-off. A batch would learn it many times at once.
-        needed = account.ample_cap if account.replies or shared else _FIRST_CAP
-        ample = max(ample, model.max_tokens or needed)
+        ample = account.ample_cap if account.replies or shared else _FIRST_CAP
         # Where tokens aren't counted the whole cap is booked, so a generous one is dear.
-        generous = max(generous, GENEROUS_CAP * account.counts_tokens)
-    cap = ample
-    if ample < stated:
-        share = min(demand.largest_cap(left.tokens / n, left.usd / n) for left, n in shares)
-        cap = min(stated, max(ample, min(share, generous)))
+        generous = min(share, GENEROUS_CAP) if account.counts_tokens else 0
+        cap = max(cap, model.max_tokens or max(ample, generous))
+    return cap
 
-    ledgers = [ledger for ledger, _ in shares]
-    if shared and cap < stated and not arm.model.account.replies:
+
+def fund(
+    arm: Arm, demand: Demand, ledgers: Sequence[Ledger], cap: float, least: float, *, shared: bool
+) -> Purse | None:
+    """Reserve a whole sample, or give None if that has to wait or can't be done."""
+    if shared and not (arm.model.max_tokens or arm.model.account.replies):
         total, parts = ledgers[-1], _BLIND_PARTS * (ledgers[-1].purses + 1)
         if total.purses and demand.largest_cap(total.tokens / parts, total.usd / parts) < cap:
             return None
-    if short := [ledger for ledger in ledgers if ledger.largest_cap(demand) < cap]:
-        if any(ledger.purses for ledger in short):
-            return None  # Samples in flight will hand back most of what they hold.
-        cap = min(ledger.largest_cap(demand) for ledger in short)
-        if cap < min(stated, max(least, SMALLEST_CAP)):
-            return None
+    wanted = cap
+    for ledger in ledgers:
+        if (fits := ledger.largest_cap(demand)) < wanted:
+            if ledger.purses or fits < least:
+                return None  # Any samples in flight will hand back most of what they hold.
+            cap = min(cap, fits)
     return Purse(ledgers, int(cap), *demand.at(int(cap)))
 
 

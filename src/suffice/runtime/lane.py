@@ -2,21 +2,32 @@
 
 import math
 from collections.abc import Sequence
+from typing import Literal
 
 from suffice.answers import Reader
 from suffice.control import Tally
 from suffice.errors import BackendError
 from suffice.model import Arm
-from suffice.result import Sample, Usage
-from suffice.runtime.funding import fund, likely_cost, likely_reply, sample_demand
+from suffice.result import Sample
+from suffice.runtime.funding import (
+    SMALLEST_CAP,
+    fund,
+    likely_cost,
+    likely_reply,
+    sample_demand,
+    wanted_cap,
+)
 from suffice.runtime.journal import SampleLog
-from suffice.runtime.ledger import Ledger, Purse
+from suffice.runtime.ledger import Demand, Ledger, Purse
 from suffice.runtime.sample import Sampler
 
 LONG_TEXT = 160
 """Characters beyond the answer itself. Independent samples this long hardly ever match."""
-_QUICKEST_CALL = 0.5
+QUICKEST_CALL = 0.5
 """Calls faster than this differ by noise, so lateness is never measured against less."""
+
+CostUnit = Literal["usd", "tokens"] | None
+"""None where there is nothing to compare a sample's cost with."""
 
 
 class Lane:
@@ -33,7 +44,8 @@ class Lane:
         self._running: set[Sampler] = set()
         self._slowest_call = 0.0
         self._size = question_size + len(reader.instruction.encode())
-        self._tokens = self._usd = 0.0
+        self._demand: Demand | None = None
+        self._cap = self._least = self._tokens = self._usd = 0.0
         self._priced = self._replies = self._reply_tokens = 0
         self._only_text: str | None = None
         self._repeats = 0
@@ -53,7 +65,7 @@ class Lane:
         """
         self.tally.late, due = 0, math.inf
         if usual := self._slowest_call or self.arm.model.account.slowest:
-            allowed = patience * max(usual, _QUICKEST_CALL)
+            allowed = patience * max(usual, QUICKEST_CALL)
             for sampler in self._running:
                 sent = [call.sent_at for call in sampler.active if call.sent_at is not None]
                 late_at = min(sent, default=math.inf) + allowed
@@ -63,17 +75,21 @@ class Lane:
                     due = min(due, late_at)
         return due
 
-    def count(self, sample: Sample, usage: Usage) -> None:
-        self.tally.add(sample.answer, usage.completion_tokens)
-        replies = [call for call in sample.calls if call.replied]
-        self._priced += bool(replies)
-        for call in replies:
-            self._tokens += call.tokens.prompt + call.tokens.completion
-            self._usd += call.usd or 0
-            self._replies += 1
-            self._reply_tokens += call.tokens.completion
-            self._slowest_call = max(self._slowest_call, call.seconds)
-        if sample.text and sample.answer is not None and self._repeats >= 0:
+    def count(self, sample: Sample) -> None:
+        written, replies = 0, self._replies
+        for call in sample.calls:
+            if call.replied:
+                prompt, completion = call.tokens[:2]
+                written += completion
+                self._tokens += prompt + completion
+                self._usd += call.usd or 0
+                self._replies += 1
+                if call.seconds > self._slowest_call:
+                    self._slowest_call = call.seconds
+        self.tally.add(sample.answer, written)
+        self._reply_tokens += written
+        self._priced += self._replies > replies
+        if self._repeats >= 0 and sample.text and sample.answer is not None:
             is_long = len(sample.text) - len(sample.answer) >= LONG_TEXT
             same = is_long and self._only_text in (None, sample.text)
             self._only_text, self._repeats = sample.text, self._repeats + 1 if same else -1
@@ -83,23 +99,34 @@ class Lane:
         """Every vote so far is the same long text, so they are really one vote."""
         return self._repeats >= 2
 
-    def refresh(self, ledger: Ledger, *, in_dollars: bool) -> None:
+    def refresh(self, ledger: Ledger, unit: CostUnit) -> None:
         """Bring the tally's room and cost up to date."""
+        tally, room = self.tally, ledger.samples + len(self.unfinished)
         if self._priced:
-            tokens, usd = self._tokens / self._priced, self._usd / self._priced
+            tokens, usd = self._tokens / self._priced or 1, self._usd / self._priced
+            fits = min(ledger.tokens / tokens, ledger.usd / usd if usd else math.inf)
+            if fits - tally.pending < room:
+                room = max(0, fits - tally.pending)
         else:
-            tokens, usd = likely_cost(self.arm, self._size)
-        room = ledger.samples + len(self.unfinished)
-        if ledger.limits_cost and self._priced:
-            fits = min(ledger.tokens / max(tokens, 1), ledger.usd / usd if usd else math.inf)
-            room = min(room, max(0, fits - self.tally.pending))
-        self.tally.room = 0 if self.broke or self.failure or self.is_parroting else int(room)
-        self.tally.cost = max(usd if in_dollars else tokens, 1e-12)
+            tokens, usd = likely_cost(self.arm, self._size) if unit else (1, 1)
+        tally.room = 0 if self.broke or self.failure or self.is_parroting else int(room)
+        tally.cost = (usd if unit == "usd" else tokens) or 1e-12
 
-    def fund(self, shares: Sequence[tuple[Ledger, float]], *, shared: bool) -> Purse | None:
+    def size_wave(self, shares: Sequence[tuple[Ledger, float]], *, shared: bool) -> None:
+        """Work out what each of the samples that are about to start should reserve."""
+        self._demand = self._demand or sample_demand(self.arm, self._size)
+        self._cap = wanted_cap(self.arm, self._demand, shares, shared=shared)
         if self._replies:
             least = self._reply_tokens / self._replies
         else:
             # One call is worth a try on any budget of its own, but half a debate buys no vote.
             least = likely_reply(self.arm.model) if shared or self.arm.shape.calls > 1 else 0
-        return fund(self.arm, sample_demand(self.arm, self._size), shares, least, shared=shared)
+        self._least = min(self._cap, max(least, SMALLEST_CAP))
+
+    def fits(self, ledger: Ledger) -> bool:
+        assert self._demand
+        return ledger.largest_cap(self._demand) >= self._least
+
+    def fund(self, ledgers: Sequence[Ledger], *, shared: bool) -> Purse | None:
+        assert self._demand
+        return fund(self.arm, self._demand, ledgers, self._cap, self._least, shared=shared)

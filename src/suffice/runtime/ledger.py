@@ -3,12 +3,13 @@
 import asyncio
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from suffice.budget import Budget
 
 
-class Demand(NamedTuple):
+@dataclass(slots=True)
+class Demand:
     """The most that some work can cost, as a straight line in its output cap."""
 
     tokens: float
@@ -50,10 +51,10 @@ class Ledger:
         self.purses -= 1
         if not self.purses:
             self.held_tokens = self.held_usd = 0.0  # Rounding mustn't build up over a batch.
-        watchers, self._watchers = self._watchers, []
-        for watcher in watchers:
+        for watcher in self._watchers:
             if not watcher.done():
                 watcher.set_result(None)
+        self._watchers.clear()
 
     async def next_refund(self) -> None:
         self._watchers.append(watcher := asyncio.get_running_loop().create_future())
@@ -63,6 +64,8 @@ class Ledger:
 class Purse:
     """One sample's reservation in every ledger that pays for it. Its calls draw on it."""
 
+    __slots__ = ("_ledgers", "_spare_tokens", "_spare_usd", "cap")
+
     def __init__(self, ledgers: Sequence[Ledger], cap: int, tokens: float, usd: float) -> None:
         self.cap = cap
         self._ledgers = ledgers
@@ -70,6 +73,9 @@ class Purse:
         self._hold(tokens, usd)
         for ledger in ledgers:
             ledger.purses += 1
+
+    def covers(self, tokens: float, usd: float) -> bool:
+        return tokens <= self._spare_tokens and usd <= self._spare_usd
 
     def largest_cap(self, demand: Demand) -> float:
         """What the purse can pay for, with the help of whatever nobody holds."""
@@ -82,9 +88,15 @@ class Purse:
         )
 
     def draw(self, tokens: float, usd: float) -> None:
+        """What the purse lacks is held from the ledgers."""
         self._spare_tokens -= tokens
         self._spare_usd -= usd
-        self._cover_shortfall()
+        if self._spare_tokens < 0:
+            self._hold(-self._spare_tokens, 0)
+            self._spare_tokens = 0
+        if self._spare_usd < 0:
+            self._hold(0, -self._spare_usd)
+            self._spare_usd = 0
 
     def settle(self, drawn: tuple[float, float], tokens: float, usd: float) -> None:
         """Book what a call cost, and keep the rest of its draw for the sample's next calls."""
@@ -97,12 +109,6 @@ class Purse:
         self._hold(-self._spare_tokens, -self._spare_usd)
         for ledger in self._ledgers:
             ledger.purse_closed()
-
-    def _cover_shortfall(self) -> None:
-        tokens, usd = max(0, -self._spare_tokens), max(0, -self._spare_usd)
-        self._hold(tokens, usd)
-        self._spare_tokens += tokens
-        self._spare_usd += usd
 
     def _hold(self, tokens: float, usd: float) -> None:
         for ledger in self._ledgers:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from suffice.answers import Kind
 from suffice.budget import Budget
@@ -9,18 +10,31 @@ from suffice.control import Controller
 from suffice.errors import InputError
 from suffice.model import Arm, Model
 from suffice.question import Item
-from suffice.result import Result, Usage
+from suffice.result import Result, Sample, Usage
 from suffice.runtime.sample import Check
 
 
-@dataclass(slots=True)
 class Odometer:
     """What all questions have spent so far, those in progress included."""
 
-    usage: Usage = field(default_factory=Usage)
+    _BATCH = 64
+
+    def __init__(self) -> None:
+        self._usage = Usage()
+        self._unsummed: list[Sample] = []
+
+    def add(self, sample: Sample) -> None:
+        self._unsummed.append(sample)
+        if len(self._unsummed) >= self._BATCH:
+            self.read()
+
+    def read(self) -> Usage:
+        samples, self._unsummed = self._unsummed, []
+        self._usage += Usage.of(samples)
+        return self._usage
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Plan:
     arms: Sequence[Arm]
     controller: Controller
@@ -30,7 +44,13 @@ class Plan:
     on_result: Callable[[Result], object] | None
     odometer: Odometer = field(default_factory=Odometer)
 
-    @property
+    @cached_property
+    def is_priced(self) -> bool:
+        """Dollars can tell the arms' costs apart."""
+        prices = [arm.model.price for arm in self.arms]
+        return all(prices) and any(price.at_most(1, 1) for price in prices if price)
+
+    @cached_property
     def models(self) -> list[Model]:
         return list(dict.fromkeys(model for arm in self.arms for model in arm.models))
 

@@ -18,7 +18,7 @@ from suffice.runtime.auction import Seat
 from suffice.runtime.call import Tab
 from suffice.runtime.clock import Clock
 from suffice.runtime.journal import Journal, SampleLog
-from suffice.runtime.lane import Lane
+from suffice.runtime.lane import QUICKEST_CALL, CostUnit, Lane
 from suffice.runtime.ledger import Ledger, Purse
 from suffice.runtime.outcome import conclude
 from suffice.runtime.plan import Plan
@@ -48,8 +48,12 @@ class Run:
         started = self._loop.time() if started is None else started
         self._clock = Clock(started, budget.seconds, seat.deadline if seat else math.inf)
         self._ledger = Ledger(budget, samples=UNSTATED_SAMPLES)
-        self._ledgers = [self._ledger, seat.total] if seat else [self._ledger]
-        if any(ledger.limits_cost for ledger in self._ledgers) and not is_text(question.messages):
+        self._shared = bool(seat and seat.total.limits_cost)
+        """Other questions draw on the last of the paying ledgers."""
+        self._paying = [self._ledger] if self._ledger.limits_cost else []
+        if seat and self._shared:
+            self._paying.append(seat.total)
+        if self._paying and not is_text(question.messages):
             raise InputError(
                 "The tokens in an image, sound or file can't be known before it is sent, so a "
                 "token or dollar limit couldn't be kept. Budget this question in samples."
@@ -61,13 +65,14 @@ class Run:
             for own in [getattr(arm.strategy, "kind", None)]
         ]
         self._tallies = [lane.tally for lane in self._lanes]
-        self._in_dollars = all(arm.model.price for arm in plan.arms) and any(
-            price.at_most(1, 1) for arm in plan.arms if (price := arm.model.price)
-        )
+        self._unit: CostUnit = None
+        if self._shared or len(self._lanes) > 1:
+            self._unit = "usd" if plan.is_priced else "tokens"
         self._trace: list[Sample | Step] = []
         self._running: dict[asyncio.Task[Sample], tuple[Lane, Sampler]] = {}
         self._finished: deque[asyncio.Task[Sample]] = deque()
         self._late_timer: asyncio.TimerHandle | None = None
+        self._is_slow = False
         self._news: asyncio.Future[None] | None = None
         self._answers: dict[str, str | None] = {}
         """Each distinct answer, with the first reply that gave it."""
@@ -101,7 +106,7 @@ class Run:
     async def _vote(self) -> StopReason:
         while True:
             for lane in self._lanes:
-                lane.refresh(self._ledger, in_dollars=self._in_dollars)
+                lane.refresh(self._ledger, self._unit)
             decision = self._plan.controller.decide(self._tallies)
             if decision.stop:
                 self._note(decision, {})
@@ -109,7 +114,7 @@ class Run:
             if self._clock.is_over:
                 return "deadline"
             wanted = await self._granted(decision) if decision.launch else []
-            self._note(decision, await self._launch(wanted))
+            self._note(decision, await self._launch(wanted) if wanted else {})
             self._report()
             if self._running:
                 await self._collect()
@@ -135,29 +140,37 @@ class Run:
         """Start as many as can be paid for."""
         launched: dict[str, int] = {}
         for lane in wanted:
-            if not await self._start(lane, len(wanted)):
+            if self._ledger.samples < 1 and not lane.unfinished:
+                continue
+            name = lane.arm.name
+            if self._paying and name not in launched:
+                self._size_wave(lane, len(wanted))
+            purse = lane.fund(self._paying, shared=self._shared) if self._paying else None
+            while purse is None and self._is_crowded_out(lane):
+                await self._paying[-1].next_refund()
+                self._size_wave(lane, len(wanted))
+                purse = lane.fund(self._paying, shared=True)
+            if self._paying and not purse:
                 lane.broke = not self._running
                 break
-            launched[lane.arm.name] = launched.get(lane.arm.name, 0) + 1
+            self._start(lane, purse)
+            launched[name] = launched.get(name, 0) + 1
         if self._seat:
             self._seat.hold_only(len(self._running))
         return launched
 
-    async def _start(self, lane: Lane, wave: int) -> bool:
-        if self._ledger.samples < 1 and not lane.unfinished:
-            return False
-        purse = None
-        shared = bool(self._seat and self._seat.total.limits_cost)
-        shares = [
-            # More parts than samples, so that retries and later samples find something left.
-            (ledger, 8 * self._seat.capacity if self._seat and position else 2 * wave)
-            for position, ledger in enumerate(self._ledgers)
-            if ledger.limits_cost
-        ]
-        while shares and not (purse := lane.fund(shares, shared=shared)):
-            if self._running or not self._ledgers[-1].purses:
-                return False
-            await self._ledgers[-1].next_refund()  # Other questions hold the batch's money.
+    def _is_crowded_out(self, lane: Lane) -> bool:
+        """Only other questions' reservations stand between the lane and its sample."""
+        crowded = self._shared and not self._running and self._paying[-1].purses > 0
+        return crowded and lane.fits(self._ledger)
+
+    def _size_wave(self, lane: Lane, wave: int) -> None:
+        # More parts than samples, so that retries and later samples find something left.
+        batch = 8 * self._seat.capacity if self._seat else 0
+        shares = [(left, 2 * wave if left is self._ledger else batch) for left in self._paying]
+        lane.size_wave(shares, shared=self._shared)
+
+    def _start(self, lane: Lane, purse: Purse | None) -> None:
         entry = None
         if lane.unfinished:
             entry = lane.unfinished.pop(0)
@@ -169,7 +182,6 @@ class Run:
         task.add_done_callback(self._on_done)
         self._running[task] = lane, sampler
         lane.begin(sampler)
-        return True
 
     def _sampler(
         self, lane: Lane, purse: Purse | None, entry: SampleLog | None, *, stored_only: bool = False
@@ -196,7 +208,7 @@ class Run:
                     continue  # It was made with other prompts.
                 lane.unfinished.append(entry)
             else:
-                self._count(lane, sampler, sample, spent)
+                self._count(lane, sampler, sample)
             self._ledger.samples -= 1
             self._ledger.spend(spent.tokens, spent.usd or 0)
 
@@ -215,22 +227,25 @@ class Run:
             await self._news
         while self._finished:
             task = self._finished.popleft()
-            lane, _ = self._running[task]
-            self._retire(task, await self._unified(lane, task.result()))
-        self._mark_late()
+            sample = task.result()
+            if self._answers and sample.answer not in self._answers:
+                sample = await self._unified(self._running[task][0], sample)
+            self._retire(task, sample)
+        if self._is_slow:
+            self._mark_late()
         if self._seat:
             self._seat.hold_only(len(self._running), finished=True)
         self._report()
 
     def _on_send(self) -> None:
         self._clock.resume()
-        if self._late_timer is None:
-            self._mark_late()
+        if self._late_timer is None and (patience := self._plan.controller.patience):
+            # No call can be late sooner than this, and most questions end before it.
+            self._late_timer = self._loop.call_later(patience * QUICKEST_CALL, self._mark_late)
 
     def _mark_late(self) -> None:
         """Count the stragglers, and set a timer for when there could next be another."""
-        if (patience := self._plan.controller.patience) is None:
-            return
+        patience, self._is_slow = self._plan.controller.patience or math.inf, True
         if self._late_timer:
             self._late_timer.cancel()
         before, now = [tally.late for tally in self._tallies], self._loop.time()
@@ -241,7 +256,7 @@ class Run:
 
     async def _unified(self, lane: Lane, sample: Sample) -> Sample:
         """The sample, with its answer spelt as the question's equal answers are."""
-        if sample.answer is None or sample.answer in self._answers:
+        if sample.answer is None:
             return sample
         return sample._replace(answer=await lane.reader.match(sample.answer, self._answers))
 
@@ -257,15 +272,14 @@ class Run:
             lane.failure = None
         if sample.outcome == "budget" and not sample.calls:
             lane.broke = True
-        usage = Usage.of([sample])
-        self._plan.odometer.usage += usage
+        self._plan.odometer.add(sample)
         if sample.outcome != "cancelled":
-            self._count(lane, sampler, sample, usage)
+            self._count(lane, sampler, sample)
         elif sample.calls:
             self._trace.append(sample)
 
-    def _count(self, lane: Lane, sampler: Sampler, sample: Sample, usage: Usage) -> None:
-        lane.count(sample, usage)
+    def _count(self, lane: Lane, sampler: Sampler, sample: Sample) -> None:
+        lane.count(sample)
         self._trace.append(sample)
         if sample.answer is not None and lane.reader is self._reader:
             self._answers.setdefault(sample.answer, sample.text)
@@ -274,7 +288,8 @@ class Run:
 
     async def _stop_samples(self) -> None:
         try:
-            await cancel_and_wait(self._running)
+            if self._running:
+                await cancel_and_wait(self._running)
         finally:
             if self._late_timer:
                 self._late_timer.cancel()
