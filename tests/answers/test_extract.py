@@ -323,6 +323,39 @@ def test_auto_is_consistent_over_one_question(question, replies, expected):
     assert [extract(reply) for reply in replies] == [expected] * len(replies)
 
 
+@pytest.mark.parametrize("marks", ['""', "''", "“”", "‘’", "«»"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{0}The answer is 1/2{1}",
+        "{0}The answer is 1/2.{1}",
+        "{0}Halve it.\nThe answer is 1/2{1}.",
+        "So I say: {0}The answer is 1/2{1}, as you asked.",
+        "The answer is {0}1/2{1}.",
+        "{0}The answer is{1} 1/2",
+        "{0}1/2{1}",
+    ],
+)
+@pytest.mark.parametrize("kind", ["auto", "number", "math"])
+def test_quotation_marks_are_no_part_of_an_answer(kind, form, marks):
+    assert extract_answer(form.format(*marks), kind) == "0.5"
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("Easy (the answer is 6).", "6"),
+        ("Easy (the answer is (1, 2)).", "(1, 2)"),
+        ("On [0, 1) (see above), the answer is [0, 1)", "[0, 1)"),
+        ("The set (0, 1] fails, so the answer is [0, 1)", "[0, 1)"),
+        ("Let's see: the answer is f'", "f'"),
+        ('He is "tall", and the answer is 5\'10"', "5'10\""),
+    ],
+)
+def test_only_a_mark_that_was_opened_before_the_answer_is_dropped(reply, expected):
+    assert extract_answer(reply, "math") == expected
+
+
 def test_a_letter_that_was_not_offered_is_no_vote():
     assert reader_for("choice", "Pick:\nA. x\nB. y").extract("Answer: D") is None
 

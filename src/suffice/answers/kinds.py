@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from suffice.answers import auto, maths, words
 from suffice.answers.equivalence import math_key
 from suffice.answers.notation import tidy
+from suffice.answers.quotes import unquoted
 from suffice.answers.reader import Reader
 from suffice.answers.replies import SPAN, visible
 
@@ -41,7 +42,7 @@ def prose_reader(kind: str, question: str) -> Reader:
         read = {"number": maths.read_number, "math": maths.read_math}.get(kind, words.read_yesno)
     return Reader(
         INSTRUCTIONS[kind],
-        lambda reply: read(visible(reply)) or None,
+        lambda reply: read(unquoted(visible(reply))) or None,
         lambda answer: answer if len(answer) > 2 * SPAN else _key(answer, kind, ordered),
     )
 

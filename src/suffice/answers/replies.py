@@ -8,6 +8,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from suffice.answers.quotes import unquoted, within_quotation
+
 SPAN = 1000
 """The most characters that one stated answer can have."""
 _MOST_MARKS = 40
@@ -158,6 +160,8 @@ def _after_cue(text: str, at: int) -> Claim | None:
         return None
     if before.endswith(('"a', "_a", '"A')) and '"' in cue[0] and (value := _JSON_VALUE.match(line)):
         line = value[0].strip('"').replace("\\\\", "\\")
+    elif len(line) < SPAN:
+        line = unquoted(within_quotation(text[max(at - 100, 0) : cue.end()], line))
     return Claim("" if len(line) == SPAN else line.partition("</")[0].strip())
 
 
