@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from suffice.result import Result
@@ -28,8 +28,18 @@ class StoreError(SufficeError):
     """A store can't be opened or written."""
 
 
+class Complaint(NamedTuple):
+    """What a server said was wrong with a request, with the key cut out."""
+
+    host: str
+    words: str
+
+
 class BackendError(SufficeError):
     """A backend refused a request, and asking again won't help."""
+
+    complaint: Complaint | None = None
+    """Set if a server answered with a 4xx."""
 
 
 class BadKey(BackendError):

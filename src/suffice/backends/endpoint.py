@@ -47,6 +47,7 @@ class Endpoint:
             raise InputError("The model's name is empty. Give one, as in 'openai:gpt-6-luna'.")
         self.model = model
         self.url = str(url.with_query(None).with_user(None)).rstrip("/")
+        self.host = url.host_subcomponent or ""
         self.key_advice = key_advice
         self.account: Hashable = (self.url, hashlib.sha256((key or "").encode()).hexdigest())
         self._key = key

@@ -24,7 +24,6 @@ from suffice.log import log
 NO_RETRY = {"x-should-retry": "false"}
 RETRY_SOON = {"Retry-After": "1"}
 
-_COMPLAINT = re.compile(r"\w+://(?P<host>[^/\s]+?)(?::\d+)?(?:/\S*)? said \(4\d\d\): (?P<words>.*)")
 _PRIVATE = re.compile(r"\w+://\S+|\b\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?|\b(?:org-|proj_)\w+")
 _OPERATORS_FAULTS = (
     (BadKey, "upstream_access_denied", "The upstream refused this server's credentials."),
@@ -84,8 +83,8 @@ def for_caller(error: Exception) -> ApiError:
 
 
 def _complaint(error: BackendError) -> str:
-    """What the upstream found wrong with the request. Backends have already cut out the key."""
-    if not (found := _COMPLAINT.search(str(error))):
+    """What the upstream found wrong with the request, without its address or account."""
+    if not (said := error.complaint):
         return ""
-    host = rf"(?<![\w.-]){re.escape(found['host'])}(?![\w-])(?::\d+)?"
-    return re.sub(host, "[hidden]", _PRIVATE.sub("[hidden]", found["words"]), flags=re.I)
+    host = rf"(?<![\w.-]){re.escape(said.host)}(?![\w-])(?::\d+)?"
+    return re.sub(host, "[hidden]", _PRIVATE.sub("[hidden]", said.words), flags=re.I)

@@ -14,6 +14,7 @@ from suffice.errors import (
     BackendUnavailable,
     BadKey,
     ChoicesRefused,
+    Complaint,
     PromptTooLong,
     QuotaExhausted,
     RateLimited,
@@ -84,7 +85,13 @@ class Failure:
         return bool(re.search(rf"\b{re.escape(name)}\b", self._text))
 
     def error(self, endpoint: Endpoint, request: Request) -> BackendError:
-        quote = f"{endpoint.url} said ({self._status}): {endpoint.quote(self.message)}"
+        words = endpoint.quote(self.message)
+        error = self._classify(endpoint, request, f"{endpoint.url} said ({self._status}): {words}")
+        if 400 <= self._status < 500:
+            error.complaint = Complaint(endpoint.host, words)
+        return error
+
+    def _classify(self, endpoint: Endpoint, request: Request, quote: str) -> BackendError:
         should_retry = self._headers.get("x-should-retry")
         if error := self._lasting(endpoint, request, quote):
             return error
