@@ -14,6 +14,7 @@ from suffice.cluster.link import Link, QuotaUnavailable, Verdict, heartbeat, lin
 from suffice.errors import BackendError, InputError, RateLimited
 from suffice.model import Model
 from suffice.question import is_text
+from suffice.result import Sample
 from suffice.runtime import wire
 from suffice.runtime.funding import SMALLEST_CAP, call_demand, likely_reply
 from suffice.strategies import NoReply
@@ -21,6 +22,7 @@ from suffice.strategies import NoReply
 _UNITS_A_DOLLAR = 1e9
 _LARGEST_CAP = 1_000_000
 """Dollars. Far above this, the server's sums would stop being exact."""
+_USED_UP = "The shared cap of"
 
 
 class Spending(NamedTuple):
@@ -82,6 +84,11 @@ class SharedQuota:
             claim.settle()
 
 
+def met_shared_cap(sample: Sample) -> bool:
+    """Whether the budget that stopped a sample was a quota's, and not its question's own."""
+    return sample.outcome == "budget" and (sample.text or "").startswith(_USED_UP)
+
+
 class _Claim:
     """One attempt's place in the quota. It stands in for the attempt, to see when it is sent."""
 
@@ -110,7 +117,7 @@ class _Claim:
                     break
                 await link.woken(self._id, min((verdict.number + 1) / 1000, heartbeat()))
         if verdict.word == "spent":
-            raise NoReply("budget", f"The shared cap of ${usd:g} is used up.")
+            raise NoReply("budget", f"{_USED_UP} ${usd:g} is used up.")
         if verdict.word == "no period":
             raise QuotaUnavailable(
                 f"The shared quota at {link.address} has no spending period, so nothing is sent. "

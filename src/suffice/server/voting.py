@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from suffice.answers import Kind
 from suffice.backends import Choice
 from suffice.budget import Budget
+from suffice.cluster.quota import met_shared_cap
 from suffice.control import Adaptive, Profile
 from suffice.errors import InputError, SufficeError
 from suffice.model import Arm, Model
@@ -158,7 +159,7 @@ def _reply_of(sample: Sample) -> Choice | None:
 def _why_no_reply(result: Result) -> ApiError:
     if result.stop_reason == "deadline":
         return ApiError(504, "deadline", "No reply came within the budget.", headers=NO_RETRY)
-    if any("shared cap" in (s.text or "") for s in result.samples if s.outcome == "budget"):
+    if any(map(met_shared_cap, result.samples)):
         message = "This server's spending cap is used up."
         return ApiError(429, "insufficient_quota", message, headers=NO_RETRY)
     if result.stop_reason == "budget":
