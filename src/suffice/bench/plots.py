@@ -12,8 +12,9 @@ import numpy as np
 
 from suffice.bench.analysis import Analysis
 from suffice.bench.names import split_name
-from suffice.bench.tables import amount, printable, short_names
+from suffice.bench.tables import amount, short_names
 from suffice.errors import needs_extra
+from suffice.text import printable
 
 with needs_extra("report"):
     from matplotlib import style, ticker

@@ -6,8 +6,9 @@ from importlib.resources import files
 
 from suffice.bench.analysis import Analysis
 from suffice.bench.plots import svg_figures
-from suffice.bench.tables import analysis_tables, overview, printable
+from suffice.bench.tables import analysis_tables, overview
 from suffice.errors import needs_extra
+from suffice.text import printable
 
 with needs_extra("report"):
     from jinja2 import Template

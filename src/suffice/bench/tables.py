@@ -10,6 +10,7 @@ from suffice.bench.analysis import Analysis
 from suffice.bench.graded import Unit
 from suffice.bench.names import split_name
 from suffice.bench.scaling import Best
+from suffice.text import printable
 from suffice.theory import Point
 
 
@@ -22,11 +23,6 @@ class Table:
     rows: Sequence[Sequence[str]]
     text_columns: Sequence[int] = (0,)
     """The rest are numbers."""
-
-
-def printable(text: str) -> str:
-    """Control characters would drive a terminal, or break an SVG."""
-    return "".join(c if c.isprintable() else "\N{REPLACEMENT CHARACTER}" for c in text)
 
 
 def short_names(analysis: Analysis) -> dict[str, str]:

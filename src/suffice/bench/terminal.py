@@ -12,9 +12,9 @@ from suffice.bench.tables import (
     advice_table,
     analysis_tables,
     overview,
-    printable,
     recommendation,
 )
+from suffice.text import printable
 
 
 def print_analysis(analysis: Analysis) -> None:

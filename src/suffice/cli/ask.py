@@ -8,9 +8,10 @@ from contextlib import contextmanager
 import orjson
 
 from suffice.cli import options
-from suffice.cli.display import cost, printable
+from suffice.cli.display import cost
 from suffice.result import Progress, Result
 from suffice.runtime.run import Watcher
+from suffice.text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

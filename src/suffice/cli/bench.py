@@ -19,10 +19,11 @@ from suffice.bench import sources
 from suffice.budget import Budget, check_positive
 from suffice.calibration import Estimate
 from suffice.cli import options
-from suffice.cli.display import cost, dollars, printable, with_progress
+from suffice.cli.display import cost, dollars, with_progress
 from suffice.datasets import Row, read_rows
 from suffice.errors import InputError, MissingExtra
 from suffice.recording import read_recording, write_recording
+from suffice.text import printable
 
 HEADROOM = 4
 """With no --budget, a live run may spend this many times its estimate."""

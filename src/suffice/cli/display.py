@@ -1,4 +1,4 @@
-"""Putting figures and models' text on a terminal."""
+"""Putting costs and progress on a terminal."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -8,12 +8,6 @@ from suffice.result import Usage
 from suffice.solver import Solver
 
 T = TypeVar("T")
-
-
-def printable(text: str, width: int | None = None) -> str:
-    """One line, with nothing in it that a terminal would obey."""
-    line = "".join(c if c.isprintable() else " " for c in text)
-    return line if width is None or len(line) <= width else line[: width - 1] + "…"
 
 
 def dollars(usd: float | None) -> str:

@@ -10,9 +10,10 @@ from typing import Any
 
 from suffice.answers import same_answer
 from suffice.cli import options
-from suffice.cli.display import cost, printable, with_progress
+from suffice.cli.display import cost, with_progress
 from suffice.datasets import Row, check_not_input, read_rows, row_writer
 from suffice.result import Result, Usage
+from suffice.text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
