@@ -143,6 +143,7 @@ async def test_a_deeper_tree_grows_only_the_thoughts_that_judges_kept():
         ("**Best attempt:** 2", 2),
         ("Attempt 1 is wrong. The best attempt is Attempt 3.", 3),
         ("Attempt 2 is the best, as attempt 1 slips.", 2),
+        ("The most likely to reach the right answer is Attempt 3.", 3),
         (r"Best attempt: \boxed{2}", 2),
         ("<think>Best attempt: 1</think>Unsure.", 0),
         ("The answer is 2.", 0),

@@ -32,7 +32,7 @@ class TreeOfThoughts:
     )
     judge_prompt: str = (
         "{question}\n\nHere are {count} attempts at this question.\n\n{candidates}\n\n"
-        "Check each briefly for mistakes, and decide which one is the best. "
+        "Check each briefly, and decide which is the most likely to reach the right answer. "
         'End with "Best attempt:" and its number, from 1 to {count}.'
     )
 
@@ -105,6 +105,7 @@ _CHOICE = re.compile(
     rf"\bbest(?:\W{{1,8}}(?:attempt|solution|candidate|choice|one|is|number|boxed)){{0,5}}"
     rf"\W{{1,8}}{_NUMBER}"
     rf"|\b(?:attempt|solution|candidate)\W{{1,4}}{_NUMBER}\W{{1,4}}is (?:the )?(?:best|most likely)"
+    rf"|\bmost likely[\w ]{{0,40}} (?:is|be)\W{{1,4}}attempt\W{{1,4}}{_NUMBER}"
     rf"|\A\W{{0,8}}(?:attempt |boxed\W)?{_NUMBER}\W{{0,8}}\Z",
     re.IGNORECASE,
 )
