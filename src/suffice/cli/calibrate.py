@@ -2,13 +2,12 @@
 
 import argparse
 import os
-import sys
 from pathlib import Path
 
 from suffice.cli import options
-from suffice.cli.display import cost, with_progress
+from suffice.cli.display import cost, say, with_sample_progress
 from suffice.control import Profile
-from suffice.datasets import check_not_input, read_rows
+from suffice.datasets import check_not_input
 from suffice.errors import InputError
 from suffice.recording import read_recording
 
@@ -33,16 +32,13 @@ async def run(args: argparse.Namespace) -> int:
         profile = await options.solver_from(args).calibrate(recording=args.recording)
     else:
         solver = options.solver_from(args)
-        columns = {"question_column": args.question_column, "gold_column": args.gold_column}
-        rows = list(read_rows(args.source, **columns))
+        rows = list(options.rows_from(args, args.source))
         work = solver.calibrate(rows, args.samples, budget=args.budget, store=args.store)
         planned = len(rows) * len(solver.arms) * args.samples
-        profile = await with_progress(
-            work, solver, "samples", planned, lambda: solver.usage.samples
-        )
-        print(f"Spent: {cost(solver.usage)}.", file=sys.stderr)
+        profile = await with_sample_progress(work, solver, planned)
+        say(f"Spent: {cost(solver.usage)}.")
     profile.save(args.out)
-    print(f"Wrote {args.out}, for {len(profile.arms)} arms.", file=sys.stderr)
+    say(f"Wrote {args.out}, for {len(profile.arms)} arms.")
     return 0
 
 

@@ -1,13 +1,22 @@
-"""Putting costs and progress on a terminal."""
+"""The terminal: notes, costs, progress and Ctrl-C."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import signal
+import sys
+import threading
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from suffice.result import Usage
 from suffice.solver import Solver
+from suffice.text import printable
 
 T = TypeVar("T")
+
+
+def say(line: str) -> None:
+    print(printable(line), file=sys.stderr)
 
 
 def dollars(usd: float | None) -> str:
@@ -19,6 +28,23 @@ def dollars(usd: float | None) -> str:
 def cost(usage: Usage) -> str:
     bound = "about " if usage.estimated else ""
     return f"{usage.samples:,} samples, {bound}{usage.tokens:,} tokens, {dollars(usage.usd)}"
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """asyncio holds a Ctrl-C back until the next await, and these blocks have none."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
+async def with_sample_progress(work: Awaitable[T], solver: Solver, planned: int) -> T:
+    return await with_progress(work, solver, "samples", planned, lambda: solver.usage.samples)
 
 
 async def with_progress(

@@ -2,13 +2,14 @@
 
 import argparse
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from typing import Any, TypeVar
 
 from suffice.answers import KINDS
 from suffice.budget import DEFAULT_SAMPLES, Budget
 from suffice.control import Profile
+from suffice.datasets import Row, read_rows
 from suffice.errors import InputError
 from suffice.model import Model, default_source
 from suffice.solver import Solver
@@ -112,6 +113,10 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
     add("--question-column", metavar="NAME")
     add("--gold-column", metavar="NAME")
     add("--store", metavar="DB", help="keep every call here, and resume from it")
+
+
+def rows_from(args: argparse.Namespace, source: str) -> Iterator[Row]:
+    return read_rows(source, question_column=args.question_column, gold_column=args.gold_column)
 
 
 def models_from(args: argparse.Namespace) -> list[Model]:

@@ -6,7 +6,8 @@ import math
 import orjson
 
 from suffice.budget import check_positive
-from suffice.cli.bench import add_source_options, interruptible, recordings_from
+from suffice.cli.display import interruptible
+from suffice.cli.recordings import add_source_options, recordings_from
 from suffice.errors import InputError
 
 

@@ -4,14 +4,14 @@ import argparse
 import asyncio
 import sys
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import aclosing, redirect_stdout
+from functools import partial
 from typing import Any
 
 from suffice.answers import same_answer
 from suffice.cli import options
 from suffice.cli.display import cost, with_progress
-from suffice.datasets import Row, check_not_input, read_rows, row_writer
+from suffice.datasets import Row, check_not_input, row_writer
 from suffice.result import Result, Usage
 from suffice.text import printable
 
@@ -29,11 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(args: argparse.Namespace) -> int:
-    def rows() -> Iterator[Row]:
-        return read_rows(
-            args.source, question_column=args.question_column, gold_column=args.gold_column
-        )
-
+    rows = partial(options.rows_from, args, args.source)
     for kept in (args.source, args.store, args.profile):
         if args.out and kept:
             check_not_input(args.out, kept)
