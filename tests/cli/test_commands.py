@@ -138,3 +138,13 @@ async def test_calibrate_export_and_use_the_profile(questions, tmp_path):
     command = ["calibrate", "--recording", str(recording), "--out", str(profile)]
     assert await asyncio.to_thread(main, command) == 0
     assert Profile.load(profile).arms == ("m/cot",)
+
+
+async def test_run_grades_by_the_rules_of_the_questions_own_vote(tmp_path):
+    asked = ["Sort 3, 1 and 2 in ascending order.", "Find the roots."]
+    (path := tmp_path / "in.jsonl").write_text(
+        "".join(json.dumps({"question": q, "answer": "1, 2, 3"}) + "\n" for q in asked)
+    )
+    async with ChatServer(says(r"\boxed{3, 2, 1}")) as server:
+        _, out, _ = await suffice(server, "run", path, "--kind", "math", "--budget", 1)
+    assert [json.loads(line)["correct"] for line in out.splitlines()] == [False, True]

@@ -8,10 +8,11 @@ from contextlib import aclosing, redirect_stdout
 from functools import partial
 from typing import Any
 
-from suffice.answers import same_answer
 from suffice.cli import options
 from suffice.cli.display import cost, with_progress
 from suffice.datasets import Row, check_not_input, row_writer
+from suffice.grading import spelt_as_in
+from suffice.question import Question
 from suffice.result import Result, Usage
 from suffice.text import printable
 
@@ -104,7 +105,9 @@ async def _graded(row: Row, result: Result, kind: str) -> dict[str, bool]:
     if result.answer is None or result.answer == row.gold:
         return {"correct": result.answer is not None}
     kind = row.kind if row.kind and kind == "auto" else kind
-    return {"correct": await asyncio.to_thread(same_answer, row.gold, result.answer, kind)}
+    asked = Question.parse(row.question).text
+    gold = await asyncio.to_thread(spelt_as_in, [result.answer], row.gold, kind, asked)
+    return {"correct": gold == result.answer}
 
 
 def _summary(seen: Counter[str], count: int, usage: Usage, now: Usage, store: str | None) -> str:
