@@ -177,7 +177,8 @@ async def test_an_echoed_key_is_hidden(backend, server, fault):
         await ask(backend)
     assert KEY in " ".join(server.headers[0].values())
     shown = traceback.format_exception(raised.value)
-    assert KEY[:8] not in repr([shown, raised.value.__context__, backend, backend.account])
+    account = getattr(backend, "account", None)
+    assert KEY[:8] not in repr([shown, raised.value.__context__, backend, account])
 
 
 async def test_redirects_are_not_followed(backend, server):

@@ -51,8 +51,6 @@ class Replicas:
         self._backends = list(backends)
         if not self._backends:
             raise InputError("A model needs one replica at least, but the list is empty.")
-        self.base_url: str | None = getattr(self._backends[0], "base_url", None)
-        self.account: Hashable = frozenset(getattr(b, "account", id(b)) for b in self._backends)
         self.counts_cap = any(getattr(b, "counts_cap", False) for b in self._backends)
         self._replicas = [_Replica(backend) for backend in self._backends]
         self._homes: OrderedDict[Hashable, _Replica] = OrderedDict()

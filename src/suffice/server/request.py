@@ -67,9 +67,7 @@ class ChatRequest:
         return bool(self.kind or self.fields)
 
     @classmethod
-    def parse(
-        cls, content: bytes, ceiling: Budget, allowed: Collection[str] = PASSED_ON
-    ) -> "ChatRequest":
+    def parse(cls, content: bytes, ceiling: Budget, allowed: Collection[str]) -> "ChatRequest":
         body = _document(content)
         options = _typed(body, "suffice", dict) or {}
         if unknown := options.keys() - {"budget", "kind", "fields"}:
