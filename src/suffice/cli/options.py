@@ -4,16 +4,18 @@ import argparse
 import os
 from collections.abc import Iterator, Sequence
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from suffice.answers import KINDS
 from suffice.budget import DEFAULT_SAMPLES, Budget
 from suffice.control import Profile
-from suffice.datasets import Row, read_rows
 from suffice.errors import InputError
 from suffice.model import Model, default_source
 from suffice.solver import Solver
 from suffice.strategies import STRATEGIES
+
+if TYPE_CHECKING:
+    from suffice.datasets import Row
 
 T = TypeVar("T")
 
@@ -115,7 +117,9 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
     add("--store", metavar="DB", help="keep every call here, and resume from it")
 
 
-def rows_from(args: argparse.Namespace, source: str) -> Iterator[Row]:
+def rows_from(args: argparse.Namespace, source: str) -> "Iterator[Row]":
+    from suffice.datasets import read_rows  # `ask` and `serve` start sooner without it.
+
     return read_rows(source, question_column=args.question_column, gold_column=args.gold_column)
 
 
