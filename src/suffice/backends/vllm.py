@@ -73,8 +73,12 @@ class _Host:
                 f"vLLM can't start {self._name!r}. Check the name, the engine's arguments and "
                 f"vLLM's log. The cause: {error}"
             ) from error
-        atexit.register(_shut_down, engine)
+        atexit.register(self._stop, engine)
         return engine
+
+    def _stop(self, engine: Any) -> None:
+        """On the engine's loop, or its output handler would log the shutdown as a crash."""
+        asyncio.run_coroutine_threadsafe(_shut_down(engine), self._loop).result(timeout=30)
 
     async def _complete(self, starting: Future[Any], request: Request) -> Reply:
         engine = await asyncio.shield(asyncio.wrap_future(starting))
@@ -84,7 +88,7 @@ class _Host:
             raise
         except Exception as error:
             if engine.errored:
-                _shut_down(engine)  # the next call starts another
+                await _shut_down(engine)  # the next call starts another
                 raise BackendUnavailable(f"The vLLM engine died: {error}") from error
             raise BackendError(f"vLLM refused the request: {error.__cause__ or error}") from error
 
@@ -93,7 +97,7 @@ _lock = threading.Lock()
 _hosts: dict[str, _Host] = {}
 
 
-def _shut_down(engine: Any) -> None:
+async def _shut_down(engine: Any) -> None:
     engine.shutdown()
     engine.shutdown = lambda: None  # its __del__ would try again, and fail noisily at exit
 
