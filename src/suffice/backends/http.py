@@ -1,14 +1,15 @@
 """Any OpenAI-compatible server, and OpenAI itself, over aiohttp."""
 
 import os
+from collections.abc import Mapping
 
-from aiohttp import ClientResponse
 from yarl import URL
 
 from suffice.backends import Reply, Request
 from suffice.backends.chat.exchange import linger
 from suffice.backends.chat.protocol import ChatProtocol, is_azure, is_openai
 from suffice.backends.endpoint import Endpoint, checked_token, checked_url
+from suffice.backends.post import RepeatedPost
 from suffice.backends.sessions import NETWORK_ERRORS, Sessions
 from suffice.errors import BadKey, InputError
 
@@ -48,9 +49,9 @@ class HTTPBackend:
         self.counts_cap = is_openai(url) or is_azure(url)
         self._lacks_key = self.counts_cap and not key
         self._protocol = ChatProtocol(self._endpoint, official=self.counts_cap, stream=stream)
-        self._url = url.with_path(url.path.rstrip("/") + _PATH, keep_query=True)
-        self._headers = headers
         self._sessions = Sessions(self._endpoint)
+        target = url.with_path(url.path.rstrip("/") + _PATH, keep_query=True)
+        self._post = RepeatedPost(target, headers, self._sessions.proxy)
 
     def __repr__(self) -> str:
         return f"HTTPBackend({self._endpoint.model!r}, base_url={self.base_url!r})"
@@ -66,32 +67,31 @@ class HTTPBackend:
             raise BadKey(f"There is no key for {self.base_url}. {self._endpoint.key_advice}")
         exchange = self._protocol.start(request)
         session = self._sessions.acquire()
-        error = None
+        connection = error = None
         try:
-            # Leaving this block before the body's end closes the connection.
-            async with session.post(
-                self._url, data=exchange.content, headers=self._headers, allow_redirects=False
-            ) as response:
-                exchange.begin(response.status, response.headers)
-                _avoid_reuse_after_llama_stream(response)
-                body = response.content
-                while not body.at_eof() and exchange.feed(await body.readany()):
-                    pass
-                if not body.is_eof():
-                    await linger(body.readany())
+            connection = await self._post.connect(session)
+            response, body = await self._post.send(connection, exchange.content)
+            exchange.begin(response.code, response.headers)
+            while not body.at_eof() and exchange.feed(await body.readany()):
+                pass
+            if not body.is_eof():
+                await linger(body.readany())
+            if _hangs_up(response.headers):
+                connection.close()
         except NETWORK_ERRORS as cause:
             error = self._sessions.error(cause)
         finally:
+            if connection:
+                connection.release()
             await self._sessions.release()
         return exchange.reply(error)
 
 
-def _avoid_reuse_after_llama_stream(response: ClientResponse) -> None:
-    """llama-server offers keep-alive, then closes after a stream, which fails the next request."""
-    if response.headers.get("Server") != "llama.cpp" or not response.connection:
-        return
-    if response.content_type == "text/event-stream" and response.connection.protocol is not None:
-        response.connection.protocol.force_close()
+def _hangs_up(headers: Mapping[str, str]) -> bool:
+    """llama-server offers keep-alive and then closes after a stream, under the next request."""
+    return headers.get("Server") == "llama.cpp" and "event-stream" in headers.get(
+        "Content-Type", ""
+    )
 
 
 def _root(text: str, source: str) -> URL:

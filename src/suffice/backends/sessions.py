@@ -30,7 +30,7 @@ class Sessions:
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._proxy = _proxy_for(URL(endpoint.url))
+        self.proxy = _proxy_for(URL(endpoint.url))
         self._sessions: dict[asyncio.AbstractEventLoop, aiohttp.ClientSession] = {}
         self._users: Counter[asyncio.AbstractEventLoop] = Counter()
 
@@ -41,7 +41,7 @@ class Sessions:
                 connector=aiohttp.TCPConnector(limit=0),
                 timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
                 cookie_jar=aiohttp.DummyCookieJar(),
-                proxy=self._proxy,
+                proxy=self.proxy,
             )
         self._users[loop] += 1
         return self._sessions[loop]
