@@ -17,7 +17,9 @@ NEVER = {
     "answers": set(PARTS) - {"errors"},
     "control": {"asyncio", "time", "answers", "backends", "strategies", "model", "runtime"},
     "backends": {"answers", "control", "strategies", "model", "runtime"},
-    "strategies": {"control", "runtime"},
+    "limits": set(PARTS) - {"backends"},
+    "model": {"arm", "control", "strategies", "runtime"},
+    "strategies": {"arm", "control", "limits", "runtime"},
 }
 FRONT = {"solver", "blocking"}
 MAY_USE_THE_FRONT = {"__init__", "blocking", "server", "cli"}

@@ -3,7 +3,8 @@ import asyncio
 import pytest
 
 from suffice.backends import Choice
-from suffice.runtime import call, funding, ledger, limiter, run, sample, window
+from suffice.limits import limiter, window
+from suffice.runtime import call, funding, ledger, run, sample
 from tests.clock import Deadlock
 from tests.simulation import Violation, simulate
 

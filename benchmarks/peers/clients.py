@@ -71,7 +71,7 @@ async def suffice_solver(
         concurrency=setup.in_flight,
         **limits,
     )
-    async with Solver(model, **settings) as solver:
+    async with Solver(model, **{"kind": "number", **settings}) as solver:
 
         async def ask(question: str) -> str | None:
             return (await solver.solve(question, budget)).answer

@@ -27,6 +27,10 @@ CLIENTS: dict[str, tuple[Client, int]] = {
     FLOOR: (clients.raw_aiohttp, BUDGET),
     "suffice's HTTP backend alone": (clients.suffice_backend, BUDGET),
     OURS: (partial(clients.suffice_solver, every_limit=True), 2),
+    "the same, with `kind=auto`": (
+        partial(clients.suffice_solver, every_limit=True, kind="auto"),
+        2,
+    ),
     "its-hub, fixed vote": (clients.its_hub_vote, BUDGET),
     "its-hub, doubling rule": (
         partial(clients.its_hub_vote, rule=its_hub.AdaptiveSelfConsistency),

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from suffice.arm import Arm
 from suffice.control import Decision, Tally, Verdict
 from suffice.control.votes import vote
 from suffice.errors import InputError
 from suffice.grading import spelt_as_in
-from suffice.model import Arm
 from suffice.question import Item, Question
 from suffice.recording import RecordedArm, RecordedQuestion
 from suffice.result import Result, Usage

@@ -1,4 +1,4 @@
-"""A model with its prices and limits, and an arm: a model with a strategy."""
+"""A model with its prices and limits."""
 
 import copy
 import math
@@ -12,14 +12,12 @@ from typing import Any, Protocol
 
 import orjson
 
-from suffice import strategies
 from suffice.backends import Backend, Reply, Request
 from suffice.backends.choose import Origin, choose_backend
 from suffice.budget import check_positive
 from suffice.errors import InputError
+from suffice.limits.account import Account, shared_account
 from suffice.pricing import Price, listed_price
-from suffice.runtime.account import Account, shared_account
-from suffice.strategies import Shape, Strategy
 
 # Each of these could raise a call's cost behind the budget's back, or break its reply.
 _MANAGED = frozenset(
@@ -175,29 +173,6 @@ def default_source() -> str:
         'No model is set. Pass model="openai:NAME" (--model on the command line), set '
         'SUFFICE_MODEL, or install the embedded model with: pip install ".[local]"'
     )
-
-
-class Arm:
-    """`name` is "model/strategy" unless given. Profiles and recordings know arms by it."""
-
-    def __init__(
-        self, model: Model | str, strategy: str | Strategy = "cot", *, name: str | None = None
-    ) -> None:
-        self.strategy = strategies.resolve(strategy)
-        self.model = as_model(model)
-        # A replayed model stands for the arm that was recorded, whatever the strategy here.
-        self.name: str = (
-            name
-            or getattr(self.model.origin.backend, "arm", None)
-            or (f"{self.model.name}/{strategies.name_of(self.strategy)}")
-        )
-        self.shape: Shape = getattr(self.strategy, "shape", Shape())
-        self.models: Sequence[Model] = (self.model, *getattr(self.strategy, "models", ()))
-        if not all(isinstance(other, Model) for other in self.models):
-            raise InputError("A strategy's models must be Model objects.")
-
-    def __repr__(self) -> str:
-        return f"Arm({self.name!r})"
 
 
 def as_model(model: Model | Backend | str | None) -> Model:

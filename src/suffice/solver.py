@@ -11,10 +11,12 @@ from weakref import WeakSet
 
 from suffice import calibration
 from suffice.answers import Kind, reader_for
+from suffice.arm import Arm
+from suffice.backends import open_all
 from suffice.budget import DEFAULT_SAMPLES, Budget, as_budget, check_positive
 from suffice.control import Adaptive, Controller, Profile
 from suffice.errors import BackendError, InputError
-from suffice.model import Arm, Model, as_model
+from suffice.model import Model, as_model
 from suffice.question import Item, Prompt, Question
 from suffice.recording import RecordedQuestion, read_recording
 from suffice.result import Result, Usage
@@ -205,12 +207,7 @@ class Solver:
         return generator
 
     async def _connect(self, stack: AsyncExitStack) -> None:
-        for model in self._plan.models:
-            backend: Any = model.backend
-            if hasattr(backend, "open"):
-                await backend.open()
-            if hasattr(backend, "close"):
-                stack.push_async_callback(backend.close)
+        await open_all([model.backend for model in self._plan.models], stack)
 
 
 async def solve(

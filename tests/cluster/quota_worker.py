@@ -4,7 +4,7 @@ import sys
 
 from suffice.cli import main
 from suffice.cluster import link
-from suffice.runtime import window
+from suffice.limits import window
 
 if __name__ == "__main__":
     link.WINDOW = window.WINDOW = float(sys.argv[1])

@@ -11,7 +11,7 @@ from suffice import Budget, Model, solve, solve_sync
 from suffice.backends import Choice, Limits, Reply, Tokens
 from suffice.control import Fixed
 from suffice.errors import InputError, RateLimited
-from suffice.runtime.limiter import Limiter
+from suffice.limits.limiter import Limiter
 from suffice.testing import FakeModel
 from tests.clock import now, run, virtual
 from tests.runtime.helpers import no_leaks, says

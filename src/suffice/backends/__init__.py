@@ -3,7 +3,8 @@
 A backend never retries. It raises a `BackendError` subclass, and lets cancellation through.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -66,3 +67,16 @@ class Backend(Protocol):
     """
 
     async def complete(self, request: Request) -> Reply | str: ...
+
+
+async def open_all(backends: Iterable[Backend], stack: AsyncExitStack) -> None:
+    """Open those that need it, to be closed with `stack`."""
+    for backend in backends:
+        if hasattr(backend, "open"):
+            await backend.open()
+        close_with(backend, stack)
+
+
+def close_with(backend: Backend, stack: AsyncExitStack) -> None:
+    if hasattr(backend, "close"):
+        stack.push_async_callback(backend.close)

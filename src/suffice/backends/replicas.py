@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
-from suffice.backends import Backend, Reply, Request
+from suffice.backends import Backend, Reply, Request, close_with, open_all
 from suffice.errors import BackendUnavailable, InputError
 
 _FIRST_REST, _LONGEST_REST = 1.0, 30.0
@@ -62,16 +62,13 @@ class Replicas:
 
     async def open(self) -> None:
         async with AsyncExitStack() as opened:
-            for backend in self._backends:
-                if hasattr(backend, "open"):
-                    await backend.open()
-                _close_later(backend, opened)
+            await open_all(self._backends, opened)
             opened.pop_all()
 
     async def close(self) -> None:
         async with AsyncExitStack() as stack:
             for backend in self._backends:
-                _close_later(backend, stack)
+                close_with(backend, stack)
 
     async def complete(self, request: Request) -> Reply | str:
         loop = asyncio.get_running_loop()
@@ -135,8 +132,3 @@ class Replicas:
             if len(self._homes) > _REMEMBERED_QUESTIONS:
                 self._homes.popitem(last=False)
         return replica
-
-
-def _close_later(backend: Backend, stack: AsyncExitStack) -> None:
-    if hasattr(backend, "close"):
-        stack.push_async_callback(backend.close)

@@ -21,8 +21,8 @@ from weakref import WeakValueDictionary
 import orjson
 
 from suffice.errors import InputError, StoreError, needs_extra
+from suffice.limits.window import WINDOW
 from suffice.log import log
-from suffice.runtime.window import WINDOW
 
 LEASE = 9.0
 """A worker that is silent for this many seconds is presumed dead."""

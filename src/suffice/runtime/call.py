@@ -77,7 +77,9 @@ class MeteredCall:
                 continue
             except CapTooLarge as refusal:
                 if self._refused_cap or self._cap is None:
-                    raise PromptTooLong(str(refusal)) from None
+                    too_long = PromptTooLong(str(refusal))
+                    too_long.complaint = refusal.complaint
+                    raise too_long from None
                 # The model's own limit is below the cap, so going without one is within budget.
                 self._refused_cap = self._cap
                 self._claimed_ceiling = refusal.limit or math.inf

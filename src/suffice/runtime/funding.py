@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import astuple
 
+from suffice.arm import Arm
 from suffice.errors import InputError
-from suffice.model import Arm, Model
+from suffice.model import Model
 from suffice.runtime.ledger import Demand, Ledger, Purse
 
 SMALLEST_CAP = 16

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+from suffice.arm import Arm
 from suffice.backends import Message
-from suffice.model import Arm, Model
+from suffice.model import Model
 from suffice.question import Item
 from suffice.result import Call, Sample, Usage
 

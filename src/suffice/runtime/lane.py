@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Literal
 
 from suffice.answers import Reader
+from suffice.arm import Arm
 from suffice.control import Tally
 from suffice.errors import BackendError
-from suffice.model import Arm
 from suffice.result import Sample
 from suffice.runtime.funding import (
     SMALLEST_CAP,

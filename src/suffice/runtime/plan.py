@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from suffice.answers import Kind
+from suffice.arm import Arm
 from suffice.budget import Budget
 from suffice.control import Controller
 from suffice.errors import InputError
-from suffice.model import Arm, Model
+from suffice.model import Model
 from suffice.question import Item
 from suffice.result import Result, Sample, Usage
 from suffice.runtime.sample import Check

@@ -4,8 +4,8 @@ import random
 from collections.abc import Hashable
 
 from suffice.errors import BackendError, BackendUnavailable, RateLimited
+from suffice.limits.window import WINDOW
 from suffice.model import Model
-from suffice.runtime.window import WINDOW
 from suffice.strategies import NoReply
 
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 8.0

@@ -4,7 +4,6 @@ import asyncio
 import copy
 import logging
 import math
-from collections import deque
 from collections.abc import Callable
 
 from suffice.answers import Kind, reader_for
@@ -17,14 +16,14 @@ from suffice.result import Progress, Result, Sample, Step, StopReason, Usage
 from suffice.runtime.auction import Seat
 from suffice.runtime.call import Tab
 from suffice.runtime.clock import Clock
+from suffice.runtime.flight import Flight
 from suffice.runtime.journal import Journal, SampleLog
-from suffice.runtime.lane import QUICKEST_CALL, CostUnit, Lane
+from suffice.runtime.lane import CostUnit, Lane
 from suffice.runtime.ledger import Ledger, Purse
 from suffice.runtime.outcome import conclude
 from suffice.runtime.plan import Plan
 from suffice.runtime.sample import NotStored, Sampler
 from suffice.runtime.waves import Waves
-from suffice.tasks import cancel_and_wait
 
 Watcher = Callable[[Progress], object]
 
@@ -69,11 +68,8 @@ class Run:
         if self._shared or len(self._lanes) > 1:
             self._unit = "usd" if plan.is_priced else "tokens"
         self._trace: list[Sample | Step] = []
-        self._running: dict[asyncio.Task[Sample], tuple[Lane, Sampler]] = {}
-        self._finished: deque[asyncio.Task[Sample]] = deque()
-        self._late_timer: asyncio.TimerHandle | None = None
-        self._is_slow = False
-        self._news: asyncio.Future[None] | None = None
+        self._flight = Flight(self._lanes, plan.controller.patience)
+        self._running = self._flight.running
         self._answers: dict[str, str | None] = {}
         """Each distinct answer, with the first reply that gave it."""
         self._waves = Waves()
@@ -177,11 +173,7 @@ class Run:
         else:
             self._ledger.samples -= 1
             entry = self._journal.new(lane.position) if self._journal else None
-        sampler = self._sampler(lane, purse, entry)
-        task = self._loop.create_task(sampler.run(self._plan.check))
-        task.add_done_callback(self._on_done)
-        self._running[task] = lane, sampler
-        lane.begin(sampler)
+        self._flight.start(lane, self._sampler(lane, purse, entry), self._plan.check)
 
     def _sampler(
         self, lane: Lane, purse: Purse | None, entry: SampleLog | None, *, stored_only: bool = False
@@ -212,47 +204,22 @@ class Run:
             self._ledger.samples -= 1
             self._ledger.spend(spent.tokens, spent.usd or 0)
 
-    def _on_done(self, task: asyncio.Task[Sample]) -> None:
-        self._finished.append(task)
-        self._wake()
-
-    def _wake(self) -> None:
-        if self._news and not self._news.done():
-            self._news.set_result(None)
-
     async def _collect(self) -> None:
-        """Wait for samples to finish, or for one to turn late."""
-        if not self._finished:
-            self._news = self._loop.create_future()
-            await self._news
-        while self._finished:
-            task = self._finished.popleft()
+        await self._flight.news()
+        while self._flight.finished:
+            task = self._flight.finished.popleft()
             sample = task.result()
             if self._answers and sample.answer not in self._answers:
                 sample = await self._unified(self._running[task][0], sample)
             self._retire(task, sample)
-        if self._is_slow:
-            self._mark_late()
+        self._flight.recount_late()
         if self._seat:
             self._seat.hold_only(len(self._running), finished=True)
         self._report()
 
     def _on_send(self) -> None:
         self._clock.resume()
-        if self._late_timer is None and (patience := self._plan.controller.patience):
-            # No call can be late sooner than this, and most questions end before it.
-            self._late_timer = self._loop.call_later(patience * QUICKEST_CALL, self._mark_late)
-
-    def _mark_late(self) -> None:
-        """Count the stragglers, and set a timer for when there could next be another."""
-        patience, self._is_slow = self._plan.controller.patience or math.inf, True
-        if self._late_timer:
-            self._late_timer.cancel()
-        before, now = [tally.late for tally in self._tallies], self._loop.time()
-        due = min(lane.mark_late(patience, now) for lane in self._lanes)
-        self._late_timer = self._loop.call_at(due, self._mark_late) if due < math.inf else None
-        if any(tally.late > was for tally, was in zip(self._tallies, before, strict=True)):
-            self._wake()
+        self._flight.on_send()
 
     async def _unified(self, lane: Lane, sample: Sample) -> Sample:
         """The sample, with its answer spelt as the question's equal answers are."""
@@ -261,8 +228,7 @@ class Run:
         return sample._replace(answer=await lane.reader.match(sample.answer, self._answers))
 
     def _retire(self, task: asyncio.Task[Sample], sample: Sample) -> None:
-        lane, sampler = self._running.pop(task)
-        lane.end(sampler)
+        lane, sampler = self._flight.take(task)
         if sampler.tab.purse:
             sampler.tab.purse.close()
         self._failure = sampler.tab.last_failure or self._failure
@@ -288,11 +254,8 @@ class Run:
 
     async def _stop_samples(self) -> None:
         try:
-            if self._running:
-                await cancel_and_wait(self._running)
+            await self._flight.cancel()
         finally:
-            if self._late_timer:
-                self._late_timer.cancel()
             for task, (_, sampler) in list(self._running.items()):
                 failed = task.cancelled() or task.exception()
                 self._retire(task, sampler.without_vote("cancelled") if failed else task.result())

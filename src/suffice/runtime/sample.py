@@ -8,9 +8,10 @@ from typing import Any
 from zlib import crc32
 
 from suffice.answers import Reader
+from suffice.arm import Arm
 from suffice.backends import Choice, Message
 from suffice.errors import InputError, PromptTooLong
-from suffice.model import Arm, Model
+from suffice.model import Model
 from suffice.question import Prompt, Question
 from suffice.result import Sample
 from suffice.runtime.call import MeteredCall, Tab

@@ -6,12 +6,13 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from suffice.answers import Kind
+from suffice.arm import Arm
 from suffice.backends import Choice
 from suffice.budget import Budget
 from suffice.cluster.quota import met_shared_cap
 from suffice.control import Adaptive, Profile
 from suffice.errors import InputError, SufficeError
-from suffice.model import Arm, Model
+from suffice.model import Model
 from suffice.result import Result, Sample
 from suffice.server.ballot import Ballot
 from suffice.server.errors import NO_RETRY, ApiError

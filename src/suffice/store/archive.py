@@ -8,8 +8,9 @@ from typing import Any, Self
 
 import orjson
 
+from suffice.arm import Arm
 from suffice.backends import Message, Tokens
-from suffice.model import Arm, Model
+from suffice.model import Model
 from suffice.question import Item
 from suffice.result import Call, Sample, Usage
 from suffice.store.database import Database, Path

@@ -3,16 +3,14 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable, Iterable
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 from suffice.backends import Message
 from suffice.errors import SufficeError
+from suffice.model import Model
 from suffice.question import Prompt
 from suffice.result import NoVote
 from suffice.tasks import cancel_and_wait
-
-if TYPE_CHECKING:
-    from suffice.model import Model
 
 T = TypeVar("T")
 
@@ -27,7 +25,7 @@ class Chat(Protocol):
     def answer(self, reply: str) -> str | None:
         """The answer that a reply gives."""
 
-    async def __call__(self, prompt: Prompt | None = None, *, model: "Model | None" = None) -> str:
+    async def __call__(self, prompt: Prompt | None = None, *, model: Model | None = None) -> str:
         """A whole reply, or `NoReply`. With no prompt, the question goes as the user gave it."""
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from suffice.backends import Message
 from suffice.budget import check_positive
 from suffice.errors import InputError
+from suffice.model import Model
 from suffice.strategies.base import (
     Chat,
     NoReply,
@@ -21,9 +22,6 @@ from suffice.strategies.base import (
 )
 from suffice.strategies.simple import cot
 
-if TYPE_CHECKING:
-    from suffice.model import Model
-
 
 @dataclass(frozen=True)
 class Debate:
@@ -34,7 +32,7 @@ class Debate:
     """The opening answers are the first round."""
     early_stop: bool = True
     """Stop once the agents agree."""
-    models: Sequence["Model"] = ()
+    models: Sequence[Model] = ()
     """Dealt to the agents in turn. With none, all use the arm's model."""
     prompt: str = cot.prompt
     rebuttal_prompt: str = (

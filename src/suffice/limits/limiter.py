@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from suffice.backends import Limits
-from suffice.runtime.pace import Pace
-from suffice.runtime.window import Window
+from suffice.limits.pace import Pace
+from suffice.limits.window import Window
 
 REGROWTH = 0.25
 """Concurrency regained with each reply after a 429, until a learnt pace takes over."""

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from suffice.runtime.limiter import Limiter
+from suffice.limits.limiter import Limiter
 
 LONG_REPLY = 32_768
 """Tokens that a model may need if it reasons at length."""

@@ -1,0 +1,1 @@
+"""Rate limits, and all else that the users of one model on one account share."""
