@@ -269,6 +269,7 @@ def test_auto_reads_numbers(reply, expected):
 @pytest.mark.parametrize(
     ("question", "replies", "expected"),
     [
+        ("What is its perimeter?", ["We add the sides. " * 15 + "\nPerimeter = 26 metres"], "26"),
         (
             "Which is largest?\nA) Mars\nB) Jupiter\nC) Venus",
             [

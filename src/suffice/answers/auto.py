@@ -22,7 +22,8 @@ _ASKS_YES_NO = re.compile(
 _ASKS_NUMBER = re.compile(
     r"\bhow (?:many|much|old|long|far|fast|tall)\b|\b(?:calculate|compute|evaluate|solve)\b"
     r"|\bwh(?:at|ich) (?:year|number|percent)|\d ?[-+*/×^%] ?\d"
-    r"|\b(?:what|find)\b[^.?]{0,40}\b(?:sum|product|value|total|number|area|cost|probability)\b",
+    r"|\b(?:what|find)\b[^.?]{0,40}\b(?:sum|product|value|total|number|area|cost|probability"
+    r"|perimeter|volume|length|distance|speed|average|price|remainder)\b",
     re.I,
 )
 _OPEN_ENDED = re.compile(
