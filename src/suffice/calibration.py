@@ -29,8 +29,9 @@ class Survey:
             max(0, min(self.samples - n, t.room)) for n, t in zip(taken, tallies, strict=True)
         ]
         if any(launch) or any(tally.pending for tally in tallies):
-            # Under a tight total, the questions with the fewest samples go first.
-            return Decision("a survey", launch, worth=1 / (1 + sum(taken)))
+            # Under a tight total: two samples of every arm, a question at a time, and then more.
+            begun = min(taken) < 2 and any(taken)
+            return Decision("a survey", launch, worth=2 if begun else 1 / (1 + sum(taken)))
         return Decision("the survey is complete", stop="budget")
 
     def verdict(self, tallies: Sequence[Tally]) -> Verdict:

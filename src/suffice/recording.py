@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import orjson
 
@@ -45,17 +46,33 @@ def read_recording(path: str | PathLike[str]) -> list[RecordedQuestion]:
             if not line.strip():
                 continue
             try:
-                row = orjson.loads(line)
-                arms = {
-                    name: RecordedArm(a["answers"], a["completion_tokens"], a["prompt_tokens"])
-                    for name, a in row["arms"].items()
-                }
-                questions.append(
-                    RecordedQuestion(row["id"], row.get("question"), row["gold"], row["kind"], arms)
-                )
+                questions.append(_question(orjson.loads(line)))
             except (ValueError, KeyError, TypeError, AttributeError) as error:
                 raise InputError(f"{path}, line {number}, is not a recording: {error!r}") from error
     return questions
+
+
+def _question(row: Any) -> RecordedQuestion:
+    arms = {}
+    for name, arm in row["arms"].items():
+        counts = [*arm["completion_tokens"], arm["prompt_tokens"]]
+        if not set(map(type, counts)) <= {int, float} or min(counts) < 0:
+            raise ValueError(f"the token counts of {name} must be numbers, zero or more")
+        if not set(map(type, answers := arm["answers"])) <= {str, type(None)}:
+            answers = [_text(answer) for answer in answers]
+        arms[name] = RecordedArm(answers, arm["completion_tokens"], arm["prompt_tokens"])
+    gold = _text(row["gold"])
+    if gold and gold.endswith(".0") and not any(gold in arm.answers for arm in arms.values()):
+        gold = gold.removesuffix(".0")  # As a column of floats is saved.
+    return RecordedQuestion(row["id"], row.get("question"), gold, row["kind"], arms)
+
+
+def _text(answer: object) -> str | None:
+    if answer is None or isinstance(answer, str):
+        return answer
+    if type(answer) not in (int, float):
+        raise ValueError(f"an answer must be text, a number or null, not {answer!r}")
+    return str(answer).removesuffix(".0")
 
 
 def write_recording(path: str | PathLike[str], questions: Iterable[RecordedQuestion]) -> None:

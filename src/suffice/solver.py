@@ -125,7 +125,7 @@ class Solver:
         """`samples` answers from every arm to each (question, gold), within `budget` in all."""
         check_positive("samples", samples)
         items = calibration.labelled(await _opened(examples))
-        plan = replace(self._plan, controller=calibration.Survey(samples))
+        plan = replace(self._plan, controller=calibration.Survey(samples), answers_all=False)
         each = Budget(samples=samples * len(plan.arms))
         recording, errors = [], []
         async with aclosing(self._batch(plan, items, each, budget, store)) as results:

@@ -269,6 +269,11 @@ def test_auto_reads_numbers(reply, expected):
 @pytest.mark.parametrize(
     ("question", "replies", "expected"),
     [
+        (
+            "What is the next prime after 7?",
+            ["So 11 is the next prime.", "The answer is 11."],
+            "11",
+        ),
         ("What is its perimeter?", ["We add the sides. " * 15 + "\nPerimeter = 26 metres"], "26"),
         (
             "Which is largest?\nA) Mars\nB) Jupiter\nC) Venus",

@@ -171,6 +171,14 @@ async def test_a_calibration_budget_is_spread_over_questions_and_arms():
     assert {answer for arm in arms for answer in arm.answers} == {"7"}
 
 
+@pytest.mark.parametrize("budget", [Budget(samples=100), Budget(usd=0.02)])
+async def test_a_tight_calibration_budget_compares_the_arms_on_fewer_questions(budget):
+    models = [FakeModel(says(7), name=str(n), price=(n, n), max_tokens=9) for n in (1, 20)]
+    recording = await Solver(models).record([(str(n), 7) for n in range(300)], 6, budget=budget)
+    paired = [question for question in recording if len(question.arms) == 2]
+    assert len(paired) >= 20
+
+
 @pytest.mark.parametrize("examples", [[], ["q"], [("q", None)], [("", 1)]])
 async def test_bad_examples_cost_nothing(examples):
     model = FakeModel("7")

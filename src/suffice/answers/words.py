@@ -188,12 +188,16 @@ def read_yesno(text: str) -> str | None:
     return yes_or_no(text[:80].partition("\n")[0])
 
 
+_CONNECTIVE = re.compile(r"^(?:So|Therefore|Thus|Hence),? ")
+
+
 def _words(text: str) -> set[str]:
     return set(re.findall(r"\w+", text.lower()))
 
 
 def _named_in(sentence: str, question: str) -> str | None:
     """What a sentence such as "The capital is Paris." names."""
+    sentence = _CONNECTIVE.sub("", sentence)
     if len(bold := BOLD.findall(sentence)) == 1 and not _COPULA.search(bold[0]):
         return phrase(bold[0])
     if dates := DATE.findall(sentence):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from math import inf
 from pathlib import Path
 from typing import NamedTuple
@@ -34,8 +35,8 @@ def find_recordings(source: str) -> list[Path]:
 
 def _is_recording(path: Path) -> bool:
     with path.open("rb") as lines:
-        first = next((line for line in lines if line.strip()), b"")
-    return b'"arms"' in first and b'"answers"' in first
+        start = b"".join(islice(lines, 10))  # So that a stray first line is reported as that.
+    return b'"arms"' in start and b'"answers"' in start
 
 
 def select(

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -34,6 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     args = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # An answer is paid for, whatever the terminal.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status: int = asyncio.run(args.run(args))
         sys.stdout.flush()

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import orjson
 
 from suffice.cli import options
-from suffice.cli.display import cost
+from suffice.cli.display import cost, interruptible
 from suffice.result import Progress, Result
 from suffice.runtime.run import Watcher
 from suffice.text import printable
@@ -22,7 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(args: argparse.Namespace) -> int:
-    question = sys.stdin.read() if args.question == "-" else args.question
+    with interruptible():
+        question = sys.stdin.read() if args.question == "-" else args.question
     solver = options.solver_from(args)
     with _live_vote(", ".join(arm.name for arm in solver.arms)) as watch:
         result = await solver.solve(question, args.budget, watch=watch)

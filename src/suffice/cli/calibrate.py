@@ -2,14 +2,19 @@
 
 import argparse
 import os
+import sys
 from pathlib import Path
 
+from suffice.bench.names import split_name
 from suffice.cli import options
 from suffice.cli.display import cost, say, with_sample_progress
+from suffice.cli.recordings import ask_to_spend, listed_prices, read_selected, show_bill
 from suffice.control import Profile
 from suffice.datasets import check_not_input
 from suffice.errors import InputError
-from suffice.recording import read_recording
+from suffice.model import Model
+
+_LISTED = "openai:", "gemini:"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,30 +31,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 async def run(args: argparse.Namespace) -> int:
     _check_output(args)
-    if args.recording and not args.model:
-        profile = _fit_every_arm(Path(args.recording))
-    elif args.recording:
-        profile = await options.solver_from(args).calibrate(recording=args.recording)
-    else:
-        solver = options.solver_from(args)
-        rows = list(options.rows_from(args, args.source))
-        work = solver.calibrate(rows, args.samples, budget=args.budget, store=args.store)
-        planned = len(rows) * len(solver.arms) * args.samples
-        profile = await with_sample_progress(work, solver, planned)
-        say(f"Spent: {cost(solver.usage)}.")
+    profile = await _sampled(args) if args.source else _recorded(args)
     profile.save(args.out)
-    say(f"Wrote {args.out}, for {len(profile.arms)} arms.")
+    say(f"Wrote {args.out}, from {profile.questions:,} questions, for {', '.join(profile.arms)}.")
     return 0
 
 
-def _fit_every_arm(path: Path) -> Profile:
-    from suffice.bench.names import split_name
-    from suffice.bench.sources import prices_beside
+async def _sampled(args: argparse.Namespace) -> Profile:
+    solver = options.solver_from(args)
+    rows = list(options.rows_from(args, args.source))
+    estimate = await solver.estimate(rows, args.samples)
+    show_bill(estimate, args.budget)
+    if estimate.usd != 0 and not args.budget and sys.stdin.isatty():
+        ask_to_spend()
+    work = solver.calibrate(rows, args.samples, budget=args.budget, store=args.store)
+    try:
+        return await with_sample_progress(work, solver, estimate.samples)
+    finally:
+        say(f"Spent: {cost(solver.usage)}.")
 
-    recording, listed = read_recording(path), prices_beside(path)
-    models = {arm: split_name(arm)[0] for question in recording for arm in question.arms}
+
+def _recorded(args: argparse.Namespace) -> Profile:
+    """--model and --strategy pick arms. A model with a prefix has its listed price."""
+    _, questions, listed = read_selected(Path(args.recording), args)
+    named = [Model(source) for source in args.model or () if source.startswith(_LISTED)]
+    listed = {**listed_prices(named), **listed}
+    models = {arm: split_name(arm)[0] for question in questions for arm in question.arms}
     prices = {arm: listed[model] for arm, model in models.items() if model in listed}
-    return Profile.fit(recording, prices if len(prices) == len(models) else None)
+    priced = len(prices) == len(models) and any(map(any, prices.values()))
+    return Profile.fit([q for q in questions if q.arms], prices if priced else None)
 
 
 def _check_output(args: argparse.Namespace) -> None:

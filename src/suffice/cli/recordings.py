@@ -1,4 +1,4 @@
-"""Where `bench` and `predict` get their recordings: from files, or by a live run."""
+"""Where `bench`, `predict` and `calibrate` get their recordings: from files, or by a live run."""
 
 import argparse
 import asyncio
@@ -17,6 +17,7 @@ from suffice.cli import options
 from suffice.cli.display import cost, dollars, interruptible, say, with_sample_progress
 from suffice.datasets import Row
 from suffice.errors import InputError
+from suffice.model import Model
 from suffice.recording import read_recording, write_recording
 
 _HEADROOM = 4
@@ -83,10 +84,10 @@ async def recordings_from(
         raise InputError(f"{only_one} takes one recording, and these are {len(paths)}.")
     if args.budget:
         raise InputError("--budget limits a live run, and a recording costs nothing. See --help.")
-    return (_read(path, args) for path in paths)
+    return (read_selected(path, args) for path in paths)
 
 
-def _read(path: Path, args: argparse.Namespace) -> sources.Recording:
+def read_selected(path: Path, args: argparse.Namespace) -> sources.Recording:
     recording = sources.Recording(path.stem, read_recording(path), sources.prices_beside(path))
     return sources.select(recording, args.model or [], args.strategy or [], args.price or [])
 
@@ -99,9 +100,9 @@ async def _record(args: argparse.Namespace) -> sources.Recording:
     estimate = await solver.estimate(rows, args.samples)
     budget = args.budget or _default_budget(estimate)
     say(f"Questions × arms × samples: {len(rows):,} × {len(solver.arms)} × {args.samples}.")
-    _show_bill(estimate, budget)
+    show_bill(estimate, budget)
     if estimate.usd != 0 and not args.yes:
-        _ask_to_spend()
+        ask_to_spend()
 
     # Runs of other arms get other files, and so don't use up each other's budgets.
     name = Path(args.source[0]).stem.replace(":", "-")
@@ -109,11 +110,7 @@ async def _record(args: argparse.Namespace) -> sources.Recording:
     path = args.out / f"{name}-{crc32(arms.encode()):08x}.jsonl"
     store = args.store or path.with_suffix(".db")
     make_folder(args.out)
-    prices = {
-        arm.model.name: (round(rates.prompt * 1e6, 9), round(rates.completion * 1e6, 9))
-        for arm in solver.arms
-        if arm.model.price and (rates := arm.model.price.rates(0))
-    }
+    prices = listed_prices(arm.model for arm in solver.arms)
     sources.save_prices_beside(path, prices)
     work = solver.record(rows, args.samples, budget=budget, store=store)
     try:
@@ -130,6 +127,14 @@ async def _record(args: argparse.Namespace) -> sources.Recording:
             "repeats one text."
         )
     return sources.Recording(name, questions, prices)
+
+
+def listed_prices(models: Iterable[Model]) -> sources.Prices:
+    return {
+        model.name: (round(rates.prompt * 1e6, 9), round(rates.completion * 1e6, 9))
+        for model in models
+        if model.price and (rates := model.price.rates(0))
+    }
 
 
 def _labelled_rows(args: argparse.Namespace) -> list[Row]:
@@ -154,18 +159,20 @@ def _default_budget(estimate: Estimate) -> Budget:
     return Budget(usd=float(f"{estimate.usd * tokens / estimate.tokens:.2g}"))
 
 
-def _show_bill(estimate: Estimate, budget: Budget) -> None:
+def show_bill(estimate: Estimate, budget: Budget | None) -> None:
     most = f" (at most {dollars(estimate.most_usd)})" if estimate.most_usd else ""
     likely = dollars(estimate.usd and float(f"{estimate.usd:.2g}"))
     say(f"Estimate: {estimate.calls:,} calls, about {estimate.tokens:,} tokens, {likely}{most}.")
     say("It assumes short replies. A reasoning model may write ten times as much.")
+    if budget is None:
+        return
     limits = {name: limit for name, limit in asdict(budget).items() if limit is not None}
     say(f"Hard limit: --budget {','.join(f'{name}={limit}' for name, limit in limits.items())}")
     if any(limit < (getattr(estimate, name, 0) or 0) for name, limit in limits.items()):
         say("That is below the estimate, so expect fewer samples than planned.")
 
 
-def _ask_to_spend() -> None:
+def ask_to_spend() -> None:
     if not sys.stdin.isatty():
         raise InputError("This run may cost money, and nothing was sent. Add --yes to go ahead.")
     print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)

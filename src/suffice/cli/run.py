@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from suffice.cli import options
-from suffice.cli.display import cost, with_progress
+from suffice.cli.display import cost, say, with_progress
 from suffice.datasets import Row, check_not_input, row_writer
 from suffice.grading import spelt_as_in
 from suffice.question import Question
@@ -50,10 +50,12 @@ async def run(args: argparse.Namespace) -> int:
                 fields = _fields(result) | await _graded(row, result, args.kind)
                 write(row, fields)
                 usage += result.usage
+                if result.answer is None and result.error and not seen["errors"]:
+                    say(f"The first row without an answer is {row.id}: {result.error}")
                 seen.update(
                     rows=1,
                     answered=result.answer is not None,
-                    errors=result.stop_reason in ("error", "backend_failed"),
+                    errors=result.answer is None and result.error is not None,
                     graded="correct" in fields,
                     correct=fields.get("correct", False),
                 )

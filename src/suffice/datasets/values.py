@@ -22,7 +22,8 @@ def text_value(value: Any, what: str) -> str:
     if is_blank(value):
         return ""
     if isinstance(value, float):  # GSM-Hard's 72.0 is 72, and 1e-05 is 0.00001.
-        return f"{Decimal(repr(value)).normalize():f}"
+        digits = repr(value) if value.is_integer() else f"{value:.15g}"  # Without binary noise.
+        return f"{Decimal(digits).normalize():f}"
     if isinstance(value, list | dict | bytes):
         raise BadRow(f"{what} is a {type(value).__name__}, not text")
     text = str(value).replace("\r\n", "\n").strip()

@@ -104,7 +104,7 @@ class Seat:
         auction.open += 1
         auction.arriving += 1
 
-    async def bid(self, wanted: int, worth: float, cost: float) -> int:
+    async def bid(self, wanted: int, worth: float) -> int:
         """How many of the wanted samples may start. With none in flight, 0 ends the question."""
         auction = self._auction
         self.wanted = wanted
@@ -116,8 +116,7 @@ class Seat:
         answer: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         self._answer = answer
         auction.waiting += 1
-        per_cost = worth / cost if self.total.limits_cost else worth
-        auction.enter(math.inf if self.fresh else per_cost, self, answer)
+        auction.enter(math.inf if self.fresh else worth, self, answer)
         return await answer
 
     def grant(self, samples: int) -> int:

@@ -109,12 +109,16 @@ class Batch:
         for count, (item, key) in enumerate(entries, 1):
             if count > MAX_SHARING_A_TOTAL:
                 raise InputError(f"At most {MAX_SHARING_A_TOTAL:,} questions can share a total.")
-            fresh += not (self._archive and self._archive.holds(key))
+            fresh += self._is_owed(key)
             pickle.dump((item, key), spool)
             if count % _BREATH == 0:
                 await asyncio.sleep(0)
         spool.seek(0)
         return count, fresh
+
+    def _is_owed(self, key: bytes) -> bool:
+        """Whether a share of the total is set aside for the question's first sample."""
+        return self._plan.answers_all and not (self._archive and self._archive.holds(key))
 
     def _is_stuck(self, auction: Auction, is_full: bool, more: bool) -> bool:
         """The oldest question has had its chance, and stands in the way of the rest."""
@@ -123,7 +127,7 @@ class Batch:
         return (is_full and auction.has_capacity) if more else auction.waiting == auction.open
 
     def _admit(self, auction: Auction, item: Item, key: bytes) -> None:
-        seat = Seat(auction, fresh=not (self._archive and self._archive.holds(key)))
+        seat = Seat(auction, fresh=self._is_owed(key))
         task = asyncio.create_task(self._solve(item, key, seat))
         task.add_done_callback(lambda _: seat.leave())
         self._window.append((task, seat))

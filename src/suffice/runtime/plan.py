@@ -43,6 +43,8 @@ class Plan:
     system: str | None
     check: Check | None
     on_result: Callable[[Result], object] | None
+    answers_all: bool = True
+    """Under a total, every question gets a sample. If not, bids count as they are made."""
     odometer: Odometer = field(default_factory=Odometer)
 
     @cached_property

@@ -129,7 +129,9 @@ class Run:
         if wanted and self._seat:
             if not self._running:
                 self._clock.pause()
-            del wanted[await self._seat.bid(len(wanted), decision.worth, wanted[0].tally.cost) :]
+            by_cost = self._shared and self._plan.answers_all
+            worth = decision.worth / (wanted[0].tally.cost if by_cost else 1)
+            del wanted[await self._seat.bid(len(wanted), worth) :]
         return wanted
 
     async def _launch(self, wanted: list[Lane]) -> dict[str, int]:

@@ -10,7 +10,7 @@ from suffice.answers.replies import claims, visible
 
 _ENDS = 500
 """An instruction stands within this many characters of a prompt's start or end."""
-_BRIEF_REPLY = 60
+_BRIEF_REPLY, _SHORT_REPLY = 60, 200
 _LONGEST_STRING, _LONGEST_JSON = 120, 2000
 
 _SMALL_TALK = re.compile(
@@ -25,11 +25,16 @@ _ASKS_FOR_PROSE = re.compile(
           | (?:write|compose|draft|create|generate|make|give|tell) (?:[ ][\w'-]+){0,5}?[ ]
             (?: poem|haiku|sonnet|limerick|song|lyric|stor(?:y|ie)|essay|joke|e-?mail|article|post
               | paragraph|summary|report|speech|review|recipe|slogan|program|script|code
-              | letter(?=[ ]to) ) s?
+              | letter(?=[ ]to) | cover[ ]letter | name(?=s?[ ]for) | idea ) s?
         ) \b""",
     re.I | re.X,
 )
 _NAMES_AN_ANSWER = re.compile(r"final answer|\\boxed|(?:one|single) word|yes or no", re.I)
+_GIVENS = re.compile(
+    r"\d|\b(?:two|three|four|five|six|seven|eight|nine|ten|twelve|dozen|half|twice)\b"
+    r"|^\W{0,3}[A-B][).]|\\[a-z]{2}",
+    re.I | re.M,
+)
 _ASKS = re.compile(
     r"[?？]|\b(?:what|which|how (?:many|much)|calculate|compute|evaluate|solve|simplify|find"
     r"|count|convert|determine|classify|choose|answer)\b",
@@ -52,7 +57,12 @@ def means_its_answer(prompt: str, reply: str) -> bool:
         return True
     if "```" in text:
         return False
-    return len(text) <= _BRIEF_REPLY or "=" in text[-_ENDS:] or bool(_ASKS.search(_ends(prompt)))
+    if len(text) <= _BRIEF_REPLY:
+        return True
+    ends = _ends(prompt)
+    # A long reply that states no answer is a calculation only if the prompt gave something to sum.
+    is_apt = len(text) <= _SHORT_REPLY or bool(_GIVENS.search(ends))
+    return is_apt and ("=" in text[-_ENDS:] or bool(_ASKS.search(ends)))
 
 
 def holds_prose(json: str) -> bool:
