@@ -7,6 +7,7 @@ Each case runs in a process of its own, against a loopback server in another.
 
 import argparse
 import asyncio
+import gc
 import json
 import os
 import random
@@ -43,16 +44,22 @@ async def serve(reply_bytes):
 
 async def client(url, how, count, strategy, store):
     async def heartbeat():
-        nonlocal stall
+        nonlocal stall, stall_without_gc
         while True:
-            before = time.thread_time()
+            before, collecting = time.thread_time(), collected
             await asyncio.sleep(0.001)
-            stall = max(stall, time.thread_time() - before)
+            stall = max(stall, took := time.thread_time() - before)
+            stall_without_gc = max(stall_without_gc, took - (collected - collecting))
+
+    def time_collection(phase, _):
+        nonlocal collected
+        collected += time.thread_time() * (1 if phase == "stop" else -1)
 
     model = Model("openai:m", base_url=url, price=(1, 2), max_tokens=5000)
     async with Solver(model, kind="number", strategies=strategy) as solver:
         await solver.solve("A first question, to load what loads on first use.")
-        stall, answered = 0, 0
+        stall = stall_without_gc = collected = answered = 0
+        gc.callbacks.append(time_collection)
         beat = asyncio.create_task(heartbeat())
         began = time.process_time()
         if how == "gather":
@@ -70,7 +77,7 @@ async def client(url, how, count, strategy, store):
                 answered += result.answer is not None
         beat.cancel()
     cpu, megabytes = time.process_time() - began, resource.getrusage(0).ru_maxrss / 1024
-    print(json.dumps([answered, solver.usage.calls, cpu, megabytes, stall]))
+    print(json.dumps([answered, solver.usage.calls, cpu, megabytes, stall, stall_without_gc]))
 
 
 def itself(*arguments):
@@ -79,11 +86,10 @@ def itself(*arguments):
 
 def row(url, label, how, count, strategy="cot", store=""):
     output = subprocess.check_output(itself("--client", url, how, count, strategy, store))
-    answered, calls, cpu, megabytes, stall = json.loads(output)
+    answered, calls, cpu, megabytes, *stalls = json.loads(output)
+    waits = "{:.0f} ({:.0f})".format(*(1e3 * stall for stall in stalls))
     assert answered == count, (label, answered)
-    figures = (
-        f"{calls:,} | {cpu:.2f} | {cpu / count * 1e3:.2f} | {megabytes:.0f} | {stall * 1e3:.0f}"
-    )
+    figures = f"{calls:,} | {cpu:.2f} | {cpu / count * 1e3:.2f} | {megabytes:.0f} | {waits}"
     print(f"| {label} | {count:,} | {figures} |", flush=True)
 
 
@@ -116,7 +122,7 @@ def server(reply_bytes):
 def main(largest, folder):
     print(f"import suffice: {start_up('-c', 'import suffice'):.2f} s", end="; ")
     print(f"suffice --help: {start_up('-m', 'suffice', '--help'):.2f} s\n")
-    print("| case | questions | calls | CPU s | CPU ms a question | peak MB | longest stall, ms |")
+    print("| case | questions | calls | CPU s | ms a question | peak MB | stall, ms (no GC) |")
     print("|---" * 7 + "|")
     with server(1000) as process:
         url = process.stdout.readline().strip()

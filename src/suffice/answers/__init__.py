@@ -12,6 +12,8 @@ from suffice.errors import InputError
 __all__ = ["KINDS", "Kind", "Reader", "Structured", "extract_answer", "reader_for", "same_answer"]
 
 KINDS = ("auto", "number", "math", "choice", "yesno", "text", "tool_call")
+_SAME_FOR_ALL = ("number", "yesno", "tool_call")
+"""Kinds that are read without regard to the question, so one reader serves all."""
 
 Kind: TypeAlias = str | Callable[[str], str | None] | type | Mapping[str, Any] | Structured
 """One of KINDS, an extractor, a pydantic model, a JSON schema, or `Structured`."""
@@ -20,7 +22,7 @@ Kind: TypeAlias = str | Callable[[str], str | None] | type | Mapping[str, Any] |
 def reader_for(kind: Kind, question: str = "") -> Reader:
     """How to ask for, extract and compare the answers to one question."""
     if isinstance(kind, str) and kind in KINDS:
-        return _named_reader(kind, question[-8000:])
+        return _named_reader(kind, "" if kind in _SAME_FOR_ALL else question[-8000:])
     if isinstance(kind, Mapping) or hasattr(kind, "model_validate_json"):
         kind = Structured(kind)  # type: ignore[arg-type]
     if isinstance(kind, Structured):

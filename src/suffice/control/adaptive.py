@@ -11,6 +11,8 @@ from suffice.control.switching import Switching
 from suffice.control.votes import PATIENCE, is_silent
 from suffice.errors import InputError
 
+_WAIT = Decision("waiting for samples in flight")
+
 
 class Adaptive:
     """Buys samples while they are worth their cost, from the arm where they are worth most.
@@ -50,8 +52,9 @@ class Adaptive:
             if plan.launch:
                 launch = _with_spares(plan.launch, tallies) if self.hurry else plan.launch
                 return Decision(plan.reason, launch, worth=plan.worth)
-            if any(tally.pending > tally.late for tally in tallies):
-                return Decision("waiting for samples in flight")
+            for tally in tallies:
+                if tally.pending > tally.late:
+                    return _WAIT
         return self._finish(tallies)
 
     def verdict(self, tallies: Sequence[Tally]) -> Verdict:

@@ -30,6 +30,8 @@ class Account:
         self.replies = 0
         self.longest = 0.0
         """Completion tokens. It fades, so that one runaway reply isn't remembered for ever."""
+        self.ample_cap = LONG_REPLY
+        """An output cap that the next reply is unlikely to reach."""
         self.typical = 0.0
         self.slowest = 0.0
         self.counts_tokens = True
@@ -40,18 +42,13 @@ class Account:
         self.most_choices = math.inf
         self._silence: Silence | None = None
 
-    @property
-    def ample_cap(self) -> int:
-        """An output cap that the next reply is unlikely to reach."""
-        cap = max(2 * self.longest, _SHORT_REPLY) if self.replies else LONG_REPLY
-        return int(min(cap, self.ceiling))
-
     def saw_reply(self, tokens: int, seconds: float, *, squeezed: bool) -> None:
         """A `squeezed` reply was cut off by a cap of our own choosing, and wanted more."""
         self.replies += 1
         self._silence = None
         wanted = max(tokens, min(4 * tokens, LONG_REPLY)) if squeezed else tokens
         self.longest = max(wanted, self.longest * 0.999)
+        self.ample_cap = int(min(max(2 * self.longest, _SHORT_REPLY), self.ceiling))
         self.typical += (tokens - self.typical) * (0.1 if self.typical else 1)
         self.slowest = max(seconds, self.slowest * 0.99)
 

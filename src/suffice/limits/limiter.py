@@ -113,7 +113,8 @@ class Limiter:
             if replied and self.width < self.concurrency:
                 step = REGROWTH if self._pace.rate == math.inf else 1
                 self.width = min(self.concurrency, self.width + step)
-            self._serve()
+            if self._waiters:
+                self._serve()
 
     def slow_down(self, permit: Permit, seconds: float) -> None:
         """Heed a 429: pause everyone, and halve concurrency once for each burst of them."""
@@ -150,13 +151,17 @@ class Limiter:
 
     def _grant(self, tokens: int, now: float) -> Permit:
         permit = Permit(now, tokens, self._window.add(now, tokens))
+        if self._narrowed_at > -math.inf:  # There is no pace to keep before the first 429.
+            self._keep_pace(now)
+        self.in_flight += 1
+        return permit
+
+    def _keep_pace(self, now: float) -> None:
         if self._pace.is_outdated(now, queued=bool(self._waiters)):
             self._pace = Pace()
             if self._waiters:  # Let the queue in gradually, not as a burst.
                 self.width = min(self.width, self.in_flight + 2)
         self._pace.sent(now)
-        self.in_flight += 1
-        return permit
 
     def _serve(self) -> None:
         """Give permits to the waiters at the front, and tell the next when to look again."""

@@ -48,7 +48,7 @@ class Pace:
 
     def refused(self, sent_at: float, resumes: float, last_minute: int, rpm: float) -> None:
         if sent_at >= self._resumes:  # Not just one more of the burst that began this pause.
-            if self._sent > 1:
+            if self._sent > 1 or self._resumes == -math.inf:
                 self._begin_pause(sent_at)
             self._admitted += self._sent
             self._sent = 0

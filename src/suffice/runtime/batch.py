@@ -27,7 +27,7 @@ from suffice.runtime.plan import Plan
 from suffice.runtime.run import Run
 from suffice.tasks import cancel_and_wait
 
-WINDOW = 1024
+WINDOW = 512
 """Questions held at once. A total budget's samples go to the best bids among them."""
 MAX_SHARING_A_TOTAL = 2_000_000
 OUTAGE_ROWS = 32

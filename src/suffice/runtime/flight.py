@@ -25,9 +25,7 @@ class Flight:
         self._is_slow = False
 
     def start(self, lane: Lane, sampler: Sampler, check: Check | None) -> None:
-        task = self._loop.create_task(sampler.run(check))
-        task.add_done_callback(self._on_done)
-        self.running[task] = lane, sampler
+        self.running[self._loop.create_task(self._fly(sampler, check))] = lane, sampler
         lane.begin(sampler)
 
     def take(self, task: Task) -> tuple[Lane, Sampler]:
@@ -68,9 +66,14 @@ class Flight:
         if any(lane.tally.late > was for lane, was in zip(self._lanes, before, strict=True)):
             self._wake()
 
-    def _on_done(self, task: Task) -> None:
-        self.finished.append(task)
-        self._wake()
+    async def _fly(self, sampler: Sampler, check: Check | None) -> Sample:
+        task = asyncio.current_task(self._loop)
+        assert task
+        try:
+            return await sampler.run(check)
+        finally:  # A done callback would cost another turn of the event loop.
+            self.finished.append(task)
+            self._wake()
 
     def _wake(self) -> None:
         if self._news and not self._news.done():

@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple, Protocol, TypeVar
 
 from suffice.backends import Message
@@ -81,7 +82,16 @@ def by_answer(chat: Chat, replies: Iterable[str]) -> list[list[str]]:
 
 def fill(template: str, **values: object) -> str:
     """Replace each known {name} in one pass. All other braces, and all values, stay text."""
-    return _PLACEHOLDER.sub(lambda found: str(values.get(found[1], found[0])), template).strip()
+    parts = list(_split(template))
+    for place in range(1, len(parts), 2):
+        parts[place] = str(values.get(parts[place][1:-1], parts[place]))
+    return "".join(parts).strip()
+
+
+@lru_cache(maxsize=256)
+def _split(template: str) -> Sequence[str]:
+    """Text and placeholders in turn."""
+    return re.split(r"(\{\w+\})", template)
 
 
 def user(content: str) -> Message:
@@ -94,6 +104,3 @@ def assistant(content: str) -> Message:
 
 def numbered(label: str, texts: Iterable[str]) -> str:
     return "\n\n".join(f"{label} {number}:\n{text}" for number, text in enumerate(texts, 1))
-
-
-_PLACEHOLDER = re.compile(r"\{(\w+)\}")
