@@ -138,7 +138,7 @@ def test_bad_budgets(limits):
         {"params": {"n": 4}},
         {"params": {"x": object()}},
         {"base_url": []},
-        {"source": "local:x", "base_url": "http://127.0.0.1:1"},
+        {"source": FakeModel("7").backend, "base_url": "http://127.0.0.1:1"},
     ],
 )
 def test_bad_models(settings):
