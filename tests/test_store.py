@@ -101,6 +101,15 @@ async def test_a_debate_resumes_in_the_middle_of_a_round(store):
     assert (result.usage.samples, result.usage.calls, result.usage.estimated) == (1, 7, True)
 
 
+async def test_a_solvers_usage_leaves_out_the_stored_part_of_a_resumed_sample(store):
+    with pytest.raises(BadKey):
+        await batch(FakeModel(["Addition.", BadKey("no")]), store, ["a"], 1, strategies="step_back")
+    solver = Solver(FakeModel(says(7)), strategies="step_back")
+    (result,) = [result async for result in solver.solve_many(["a"], 1, store=store)]
+    assert (result.usage.completion_tokens, result.usage.calls) == (5, 3)
+    assert (solver.usage.completion_tokens, solver.usage.calls) == (4, 1)
+
+
 async def test_a_debate_that_lost_an_agent_is_not_paid_for_again(store):
     lines = itertools.chain([BackendUnavailable("500")], map(says, itertools.count()))
     model = FakeModel(lambda _: next(lines), retry_seconds=0)

@@ -25,6 +25,8 @@ class Odometer:
         self._unsummed: list[Sample] = []
 
     def add(self, sample: Sample) -> None:
+        if sample.calls and sample.calls[0].stored:  # An earlier run began it, and paid for that.
+            sample = sample._replace(calls=[call for call in sample.calls if not call.stored])
         self._unsummed.append(sample)
         if len(self._unsummed) >= self._BATCH:
             self.read()
