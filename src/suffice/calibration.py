@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from suffice.arm import Arm
 from suffice.control import Decision, Tally, Verdict
 from suffice.control.votes import vote
 from suffice.errors import InputError
@@ -67,7 +66,7 @@ def recorded(plan: Plan, item: Item, result: Result) -> RecordedQuestion | None:
             by_arm.setdefault(sample.arm, []).append(row)
     if not by_arm:
         return None
-    kind, text = plan.kind_of(item), Question.parse(item.question).text
+    kind, text = item.kind_under(plan.kind), Question.parse(item.question).text
     return RecordedQuestion(
         item.id,
         text,
@@ -77,14 +76,10 @@ def recorded(plan: Plan, item: Item, result: Result) -> RecordedQuestion | None:
     )
 
 
-def prices_of(arms: Sequence[Arm]) -> dict[str, tuple[float, float]] | None:
+def prices_of(plan: Plan) -> dict[str, tuple[float, float]] | None:
     """Dollars per million tokens by arm, or None if dollars can't tell the arms apart."""
-    prices = {}
-    for arm in arms:
-        if (price := arm.model.price) is None:
-            return None
-        prices[arm.name] = price.rates(0).prompt * 1e6, price.rates(0).completion * 1e6
-    return prices if any(map(any, prices.values())) else None
+    prices = {arm.name: price.per_million for arm in plan.arms if (price := arm.model.price)}
+    return prices if plan.is_priced else None
 
 
 class Estimate(NamedTuple):

@@ -38,6 +38,12 @@ class Price(NamedTuple):
         prompt, completion = prompt / 1e6, completion / 1e6
         return cls([Rates(-1, prompt, completion, prompt, prompt, completion)])
 
+    @property
+    def per_million(self) -> tuple[float, float]:
+        """In and out, for a short prompt."""
+        rates = self.rates(0)
+        return round(rates.prompt * 1e6, 9), round(rates.completion * 1e6, 9)
+
     def rates(self, prompt_tokens: float) -> Rates:
         for rates in self.tiers:
             if prompt_tokens > rates.above:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from suffice.answers import Kind
 from suffice.backends import Message
 from suffice.errors import InputError
 
@@ -31,6 +32,10 @@ class Item(NamedTuple):
         if isinstance(given, Mapping) and "question" in given:
             return cls(given["question"], given.get("id"))
         return cls(given)
+
+    def kind_under(self, asked: Kind) -> Kind:
+        """A data set's word on the kind counts only if the user gave none."""
+        return self.kind if self.kind and asked == "auto" else asked
 
 
 class Question(NamedTuple):

@@ -169,7 +169,7 @@ class Solver:
             for question in questions
             if (arms := {name: question.arms[name] for name in names if name in question.arms})
         ]
-        return await asyncio.to_thread(Profile.fit, ours, calibration.prices_of(self.arms))
+        return await asyncio.to_thread(Profile.fit, ours, calibration.prices_of(self._plan))
 
     async def estimate(
         self, questions: Iterable[Any] | Path, samples: int = 10

@@ -130,11 +130,7 @@ async def _record(args: argparse.Namespace) -> sources.Recording:
 
 
 def listed_prices(models: Iterable[Model]) -> sources.Prices:
-    return {
-        model.name: (round(rates.prompt * 1e6, 9), round(rates.completion * 1e6, 9))
-        for model in models
-        if model.price and (rates := model.price.rates(0))
-    }
+    return {model.name: price.per_million for model in models if (price := model.price)}
 
 
 def _labelled_rows(args: argparse.Namespace) -> list[Row]:

@@ -12,7 +12,7 @@ from suffice.cli import options
 from suffice.cli.display import cost, say, with_progress
 from suffice.datasets import Row, check_not_input, row_writer
 from suffice.grading import spelt_as_in
-from suffice.question import Question
+from suffice.question import Item, Question
 from suffice.result import Result, Usage
 from suffice.text import printable
 
@@ -106,9 +106,9 @@ async def _graded(row: Row, result: Result, kind: str) -> dict[str, bool]:
         return {}
     if result.answer is None or result.answer == row.gold:
         return {"correct": result.answer is not None}
-    kind = row.kind if row.kind and kind == "auto" else kind
+    graded_as = Item.of(row).kind_under(kind)
     asked = Question.parse(row.question).text
-    gold = await asyncio.to_thread(spelt_as_in, [result.answer], row.gold, kind, asked)
+    gold = await asyncio.to_thread(spelt_as_in, [result.answer], row.gold, graded_as, asked)
     return {"correct": gold == result.answer}
 
 

@@ -12,7 +12,7 @@ from suffice.runtime.ledger import Ledger
 _PLENTY = 16
 """With this many samples in hand for each open question, nobody needs to queue."""
 _CAUTION = 4
-"""At most this fraction's inverse of what is left is in flight, so late news can still steer it."""
+"""Only one such part of what is left is in flight, so that late news can still steer the rest."""
 
 
 class Auction:

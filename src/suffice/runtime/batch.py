@@ -93,14 +93,14 @@ class Batch:
                     elif window:
                         await auction.changed.wait()
             except Exception:
-                await self.cancel()
+                await self._cancel()
                 while window and _succeeded(task := window.popleft()[0]):
                     yield task.result()  # These are paid for.
                 raise
             finally:
-                await self.cancel()
+                await self._cancel()
 
-    async def cancel(self) -> None:
+    async def _cancel(self) -> None:
         await cancel_and_wait([task for task, _ in self._window])
 
     async def _count(self, entries: Iterator[_Entry], spool: IO[bytes]) -> tuple[int, int]:
@@ -138,7 +138,7 @@ class Batch:
             if item.error:
                 raise InputError(item.error)
             question = Question.parse(item.question, plan.system)
-            kind = plan.kind_of(item)
+            kind = item.kind_under(plan.kind)
             item = item._replace(kind=kind if isinstance(kind, str) else None)
             journal = self._archive.journal(key, item) if self._archive else None
             run = Run(plan, question, self._budget, kind=kind, seat=seat, journal=journal)

@@ -87,9 +87,8 @@ class MeteredCall:
                 await self._back_off(failure)
             except BackendError as refusal:
                 if type(refusal) is BackendError and self.model.account.replies:
-                    raise GaveUp(
-                        refusal
-                    ) from None  # The model works, so this is no reason to stop.
+                    # The model works, so one refused request is no reason to stop.
+                    raise GaveUp(refusal) from None
                 raise
             self.retry = True
 

@@ -10,7 +10,6 @@ from suffice.budget import Budget
 from suffice.control import Controller
 from suffice.errors import InputError
 from suffice.model import Model
-from suffice.question import Item
 from suffice.result import Result, Sample, Usage
 from suffice.runtime.sample import Check
 
@@ -58,10 +57,6 @@ class Plan:
     @cached_property
     def models(self) -> list[Model]:
         return list(dict.fromkeys(model for arm in self.arms for model in arm.models))
-
-    def kind_of(self, item: Item) -> Kind:
-        """A data set's word on the kind counts only if the user gave none."""
-        return item.kind if item.kind and self.kind == "auto" else self.kind
 
     def check_priced(self, budget: Budget | None) -> None:
         if budget and budget.usd is not None:

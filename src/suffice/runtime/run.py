@@ -43,8 +43,7 @@ class Run:
     ) -> None:
         self._plan, self._question = plan, question
         self._watch, self._seat, self._journal = watch, seat, journal
-        self._loop = asyncio.get_running_loop()
-        started = self._loop.time() if started is None else started
+        started = asyncio.get_running_loop().time() if started is None else started
         self._clock = Clock(started, budget.seconds, seat.deadline if seat else math.inf)
         self._ledger = Ledger(budget, samples=UNSTATED_SAMPLES)
         self._shared = bool(seat and seat.total.limits_cost)
