@@ -81,11 +81,11 @@ def stress() -> None:
 
 
 async def algebra() -> None:
-    match = reader_for("math").match
-
     async def milliseconds(answer: str) -> float:
-        start = time.perf_counter()
-        await match(answer, ["1"])
+        grouping, start = reader_for("math").grouping(), time.perf_counter()
+        grouping.add("1")
+        grouping.add(answer)
+        await grouping.resolve()
         return (time.perf_counter() - start) * 1000
 
     cold = await asyncio.gather(milliseconds("x+1"), milliseconds("x+2"))

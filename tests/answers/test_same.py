@@ -129,44 +129,55 @@ def test_pairs(kind, a, b, same):
     assert same_answer(a, b, kind) == same_answer(b, a, kind) == same
 
 
+async def names(reader, *answers):
+    grouping = reader.grouping()
+    for answer in answers:
+        grouping.add(answer)
+    await grouping.resolve()
+    return list(grouping.names.values())
+
+
 async def test_a_list_keeps_its_order_when_the_question_is_about_order():
-    assert await reader_for("auto", "Sort these.").match("1, 2", ["2, 1"]) == "1, 2"
-    assert await reader_for("auto", "Find the roots.").match("1, 2", ["2, 1"]) == "2, 1"
+    assert await names(reader_for("auto", "Sort these."), "2, 1", "1, 2") == ["2, 1", "1, 2"]
+    assert await names(reader_for("auto", "Find the roots."), "2, 1", "1, 2") == ["2, 1", "2, 1"]
 
 
 @pytest.mark.parametrize(
     ("answer", "known", "expected"),
     [
-        ("7", {"8", "1/3", "Paris"}, "7"),
-        ("paris", {"Paris", "Rome"}, "Paris"),
-        (r"\sqrt{977}", set(), r"\sqrt{977}"),
-        ("x + 977", {"x+977"}, "x+977"),
-        ("(1, 2)", {"(1, 3)", r"\sqrt{977}"}, "(1, 2)"),
+        ("7", ["8", "1/3", "Paris"], "7"),
+        ("paris", ["Paris", "Rome"], "Paris"),
+        (r"\sqrt{977}", [], r"\sqrt{977}"),
+        ("x + 977", ["x+977"], "x+977"),
+        ("(1, 2)", ["(1, 3)", r"\sqrt{977}"], "(1, 2)"),
     ],
 )
-def test_match_does_not_suspend_when_text_decides(answer, known, expected):
+def test_grouping_does_not_suspend_when_text_decides(answer, known, expected):
     with pytest.raises(StopIteration) as done:
-        reader_for("auto").match(answer, known).send(None)
-    assert done.value.value == expected
+        names(reader_for("auto"), *known, answer).send(None)
+    assert done.value.value[-1] == expected
 
 
-async def test_match_sees_answers_that_arrive_while_it_waits():
-    known = {"3"}
-    matching = asyncio.create_task(reader_for("math").match(r"\sqrt{1212}", known))
+async def test_grouping_sees_answers_that_arrive_while_it_waits():
+    grouping = reader_for("math").grouping()
+    grouping.add("3")
+    grouping.add(r"\sqrt{1212}")
+    resolving = asyncio.create_task(grouping.resolve())
     await asyncio.sleep(0)
-    known.add(r"2\sqrt{303}")
-    assert await matching == r"2\sqrt{303}"
+    grouping.add(r"2\sqrt{303}")
+    await resolving
+    assert list(grouping.names.values()) == ["3", r"\sqrt{1212}", r"\sqrt{1212}"]
 
 
-async def test_a_cancelled_match_leaves_the_workers_usable():
-    match = reader_for("math").match
-    tasks = [asyncio.create_task(match(rf"\sqrt{{{n}}}+x", ["y"])) for n in range(500, 520)]
+async def test_a_cancelled_grouping_leaves_the_workers_usable():
+    reader = reader_for("math")
+    tasks = [asyncio.create_task(names(reader, "y", rf"\sqrt{{{n}}}+x")) for n in range(500, 520)]
     await asyncio.sleep(0)
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
     assert all(task.cancelled() for task in tasks)
-    assert await match(r"\sqrt{500}+x", ["y", r"x+10\sqrt{5}"]) == r"x+10\sqrt{5}"
+    assert (await names(reader, "y", r"x+10\sqrt{5}", r"\sqrt{500}+x"))[-1] == r"x+10\sqrt{5}"
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable
 
 from suffice.answers import maths, numbers, words
-from suffice.answers.reader import Expression, expressions
+from suffice.answers.grouping import Expression, expressions
 
 _MATRIX = re.compile(r"\\begin\{[pb]?matrix\}(.*)\\end\{[pb]?matrix\}")
 _NESTING = r"(?P<open>\\\{|\\begin|[(\[{])|(?P<close>\\\}|\\end|[)\]}])"

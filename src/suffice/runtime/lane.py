@@ -34,6 +34,7 @@ class Lane:
     def __init__(self, position: int, arm: Arm, reader: Reader, question_size: int) -> None:
         self.position, self.arm, self.reader = position, arm, reader
         self.tally = Tally()
+        self.grouping = reader.grouping()
         self.started = 0
         self.broke = False
         """The budget can't fund this arm again."""

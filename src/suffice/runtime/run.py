@@ -62,6 +62,10 @@ class Run:
             for position, arm in enumerate(plan.arms)
             for own in [getattr(arm.strategy, "kind", None)]
         ]
+        grouping = reader.grouping()
+        for lane in self._lanes:
+            if lane.reader is reader:
+                lane.grouping = grouping
         self._tallies = [lane.tally for lane in self._lanes]
         self._unit: CostUnit = None
         if self._shared or len(self._lanes) > 1:
@@ -210,7 +214,7 @@ class Run:
         while self._flight.finished:
             task = self._flight.finished.popleft()
             sample = task.result()
-            if self._answers and sample.answer not in self._answers:
+            if sample.answer not in self._answers:
                 sample = await self._unified(self._running[task][0], sample)
             self._retire(task, sample)
         self._flight.recount_late()
@@ -226,7 +230,9 @@ class Run:
         """The sample, with its answer spelt as the question's equal answers are."""
         if sample.answer is None:
             return sample
-        return sample._replace(answer=await lane.reader.match(sample.answer, self._answers))
+        lane.grouping.add(sample.answer)
+        await lane.grouping.resolve()
+        return sample._replace(answer=lane.grouping.names[sample.answer])
 
     def _retire(self, task: asyncio.Task[Sample], sample: Sample) -> None:
         lane, sampler = self._flight.take(task)
