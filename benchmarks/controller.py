@@ -110,8 +110,8 @@ def forecasts(result: Replay, rule: Controller) -> Floats:
     for question, runs in zip(result.questions, result.runs, strict=True):
         tallies = [Tally(room=1) for _ in question.arms]
         for tally, arm in zip(tallies, question.arms.values(), strict=True):
-            for answer, tokens in zip(arm.answers, arm.completion_tokens, strict=True):
-                tally.add(answer, 100 * tokens)
+            for number in range(len(arm.answers)):
+                tally.add(arm.vote(number))
             tally.counts = {answer: 100 * count for answer, count in tally.counts.items()}
         endless = rule.verdict(tallies).answer
         rows += [

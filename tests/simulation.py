@@ -12,10 +12,10 @@ from contextlib import aclosing
 from unittest.mock import patch
 
 from suffice import Arm, Budget, Model, Solver
+from suffice._runtime.ledger import Reservation
 from suffice.backends import Choice, Reply, Tokens
 from suffice.control import Fixed
 from suffice.errors import BackendUnavailable, RateLimited
-from suffice.runtime.ledger import Purse
 from suffice.strategies import STRATEGIES
 from tests.clock import now, run
 
@@ -213,16 +213,16 @@ class World:
 
 def simulate(seed, questions=50):
     """Run one world, and count its questions, calls and stop reasons."""
-    purses = Counter()
+    reservations = Counter()
 
-    class CountedPurse(Purse):
+    class CountedReservation(Reservation):
         def __init__(self, *arguments):
             super().__init__(*arguments)
-            purses["open"] += 1
+            reservations["open"] += 1
 
         def close(self):
             super().close()
-            purses["open"] -= 1
+            reservations["open"] -= 1
 
     async def main():
         world = World(seed, questions)
@@ -233,10 +233,10 @@ def simulate(seed, questions=50):
         require(
             not (limiter.in_flight or limiter._waiters or world.backend.active), "a slot leaked"
         )
-        require(purses["open"] == 0, "a reservation leaked")
+        require(reservations["open"] == 0, "a reservation leaked")
         world.check_limits()
         stops = Counter(result.stop_reason for result in world.results.values())
         return stops + Counter(questions=asked, calls=len(world.backend.arrivals))
 
-    with patch("suffice.runtime.funding.Purse", CountedPurse):
+    with patch("suffice._runtime.meter.Reservation", CountedReservation):
         return run(main())

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from suffice.errors import InputError
-from suffice.grading import spelt_as_in
 from suffice.recording import read_recording
+from suffice.recording.grading import spelt_as_in
 
 
 @pytest.mark.parametrize(

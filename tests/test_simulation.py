@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
+from suffice._account import limiter, window
+from suffice._runtime import call, costs, ledger, meter, question
 from suffice.backends import Choice
-from suffice.limits import limiter, window
-from suffice.runtime import call, funding, ledger, run, sample
 from tests.clock import Deadlock
 from tests.simulation import Violation, simulate
 
@@ -18,25 +18,24 @@ def cut_off_replies_vote(monkeypatch):
     async def send(self, *arguments):
         return Choice((await original(self, *arguments)).text)
 
-    original = sample.Sampler._send
-    monkeypatch.setattr(sample.Sampler, "_send", send)
+    original = meter.SampleMeter.call
+    monkeypatch.setattr(meter.SampleMeter, "call", send)
 
 
 def lost_calls_are_free(monkeypatch):
-    monkeypatch.setattr(call.MeteredCall, "_loss", lambda self, error: None)
+    monkeypatch.setattr(call.MeteredCall, "_lost", lambda self, error: None)
 
 
 def nothing_is_reserved(monkeypatch):
-    monkeypatch.setattr(ledger.Purse, "_hold", lambda *_: None)
+    monkeypatch.setattr(ledger.Reservation, "_hold", lambda *_: None)
 
 
 def prompts_are_guessed(monkeypatch):
-    for module in (call, funding):
-        monkeypatch.setattr(module, "prompt_bound", lambda model, size: size // 8)
+    monkeypatch.setattr(costs, "prompt_bound", lambda model, size: size // 8)
 
 
 def the_window_is_short(monkeypatch):
-    monkeypatch.setattr(window, "WINDOW", 50)
+    monkeypatch.setattr(window, "MINUTE", 50)
 
 
 def failures_keep_their_slot(monkeypatch):
@@ -49,17 +48,17 @@ def failures_keep_their_slot(monkeypatch):
 
 
 def samples_outlive_the_question(monkeypatch):
-    monkeypatch.setattr(run.Run, "_stop_samples", lambda self: asyncio.sleep(0))
+    monkeypatch.setattr(question.QuestionRun, "_stop_samples", lambda self: asyncio.sleep(0))
 
 
 def some_votes_are_dropped(monkeypatch):
-    def count(self, lane, sampler, counted):
+    def count(self, started, counted):
         if counted.answer == "9":
-            counted = sampler.without_vote("no_answer")
-        original(self, lane, sampler, counted)
+            counted = started.sampler.without_vote("no_answer")
+        original(self, started, counted)
 
-    original = run.Run._count
-    monkeypatch.setattr(run.Run, "_count", count)
+    original = question.QuestionRun._count
+    monkeypatch.setattr(question.QuestionRun, "_count", count)
 
 
 @pytest.mark.parametrize(

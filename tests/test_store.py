@@ -180,7 +180,7 @@ async def test_a_store_has_a_version_and_no_key(store):
         await batch(served(server, api_key="hunter2-key"), store)
     assert b"hunter2" not in store.read_bytes()
     with closing(sqlite3.connect(store)) as connection:
-        assert connection.execute("PRAGMA user_version").fetchone() == (1,)
+        assert connection.execute("PRAGMA user_version").fetchone() == (2,)
         connection.execute("PRAGMA user_version = 99")
     with pytest.raises(StoreError, match="Upgrade"):
         await batch(FakeModel("7"), store)

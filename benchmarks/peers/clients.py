@@ -25,7 +25,7 @@ from dspy.lm15 import RouterConfig
 from benchmarks.peers.deck import BUDGET
 from suffice import Budget, Model, Solver
 from suffice.backends import Request
-from suffice.backends.http import HTTPBackend
+from suffice.backends.openai import OpenAIBackend
 
 Ask = Callable[[str], Awaitable[str | None]]
 _BOXED = re.compile(r"\\boxed\{([^{}]*)\}")
@@ -81,7 +81,7 @@ async def suffice_solver(
 
 @asynccontextmanager
 async def suffice_backend(setup: Setup) -> AsyncIterator[Ask]:
-    backend = HTTPBackend("m", base_url=setup.url, api_key="k")
+    backend = OpenAIBackend("m", base_url=setup.url, api_key="k")
 
     async def call(messages: Any) -> Any:
         return (await backend.complete(Request(messages, None))).choices[0].text

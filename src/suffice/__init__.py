@@ -3,15 +3,14 @@
 from importlib import import_module
 from typing import Any
 
+from suffice._budget import Budget
+from suffice._model import Model
+from suffice._solver import Solver, solve, solve_sync
 from suffice.answers import Structured, extract_answer, same_answer
-from suffice.arm import Arm
-from suffice.blocking import solve_sync
-from suffice.budget import Budget
 from suffice.control import Profile
 from suffice.errors import SufficeError
-from suffice.model import Model
 from suffice.result import Result
-from suffice.solver import Solver, solve
+from suffice.strategies.arm import Arm
 
 __all__ = [
     "Arm",

@@ -3,16 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from suffice.result import Result
+from suffice.result import Result
 
 
 class SufficeError(Exception):
     """The root of the tree."""
 
-    result: "Result | None" = None
+    result: Result | None = None
     """The votes won and the money spent before the error, if a question was under way."""
 
 
@@ -40,6 +39,8 @@ class BackendError(SufficeError):
 
     complaint: Complaint | None = None
     """Set if a server answered with a 4xx."""
+    maybe_billed = False
+    """The backend may have done the work, as when a connection drops."""
 
 
 class BadKey(BackendError):
@@ -71,10 +72,7 @@ class ChoicesRefused(BackendError):
 
 
 class BackendUnavailable(BackendError):
-    """A failure that may pass. Backends raise it to be retried; callers see it if that fails.
-
-    `maybe_billed` says that the backend may have done the work, as when a connection drops.
-    """
+    """A failure that may pass. Backends raise it to be retried; callers see it if that fails."""
 
     def __init__(
         self, message: str, *, retry_after: float | None = None, maybe_billed: bool = False

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from suffice.backends import Finish, Message, Tokens
+from suffice._messages import Choice, Finish, Message, Tokens
 
 NoVote = Literal["no_answer", "cut_off", "refused", "rejected", "backend_failed", "budget"]
 StopReason = (
@@ -29,10 +29,27 @@ class Call(NamedTuple):
     seconds: float = 0.0
     stored: bool = False
     """An earlier run made it."""
+    choice: Choice | None = None
+    """The reply with its tool calls and reasoning, if one came."""
 
     @property
     def replied(self) -> bool:
-        return self.finish not in ("error", "cancelled")
+        return self.choice is not None
+
+
+class Vote(NamedTuple):
+    """What one sample adds to a tally, and what a store or a recording keeps of it."""
+
+    answer: str | None
+    """None if the sample has no vote."""
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    score: float | None = None
+    """A verifier's opinion of the reply. Higher is better."""
+
+    def cost(self, price: tuple[float, float]) -> float:
+        """In dollars, at a price per million tokens in and out."""
+        return (self.prompt_tokens * price[0] + self.completion_tokens * price[1]) / 1e6
 
 
 class Sample(NamedTuple):
@@ -43,6 +60,17 @@ class Sample(NamedTuple):
     answer: str | None
     text: str | None
     calls: Sequence[Call]
+    score: float | None = None
+
+    @property
+    def vote(self) -> Vote:
+        """Its tokens are those of the calls that replied."""
+        prompt = completion = 0
+        for call in self.calls:
+            if call.replied:
+                prompt += call.tokens.prompt
+                completion += call.tokens.completion
+        return Vote(self.answer, prompt, completion, self.score)
 
 
 class Step(NamedTuple):
@@ -56,6 +84,8 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Usage:
+    """What some samples have spent. Two can be added."""
+
     samples: int = 0
     calls: int = 0
     prompt_tokens: int = 0
@@ -110,22 +140,35 @@ class Usage:
 
 @dataclass(frozen=True, slots=True)
 class Result:
+    """A question's answer, with the votes behind it and what they cost.
+
+    Attributes:
+        answer: The winning answer as canonical text, such as "7", or None if there is none.
+        stop_reason: Why sampling stopped. "settled" means that more samples aren't worth their
+            cost, "hard" that the votes are too scattered, and "budget" or "deadline" that a limit
+            was reached. The others name a fault, which `error` explains.
+        text: A whole reply that gave the answer.
+        votes: The count for each answer, the largest first.
+        confidence: The chance that an endless vote would give this answer, right or wrong.
+        p_correct: The chance that the answer is right. It needs a profile.
+        usage: The samples, calls, tokens, dollars and seconds that it took.
+        error: What went wrong, if that is why the question stopped.
+        trace: The controller's decisions and the samples with their calls, in order.
+    """
+
     answer: str | None
     stop_reason: StopReason
     text: str | None = field(default=None, repr=False)
-    """A whole reply that gave the answer."""
     votes: Mapping[str, int] = field(default_factory=dict)
     confidence: float = 0.0
-    """The chance that an endless vote would give this answer, right or wrong."""
     p_correct: float | None = None
-    """The chance that the answer is right. It needs a profile."""
     usage: Usage = Usage()
     error: str | None = None
-    """What went wrong, if that is why the question stopped."""
     trace: Sequence[Sample | Step] = field(default=(), repr=False)
 
     @property
     def samples(self) -> list[Sample]:
+        """The trace without the decisions."""
         return [event for event in self.trace if isinstance(event, Sample)]
 
     def to_dict(self) -> dict[str, Any]:

@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 
 import orjson
 
-from suffice.backends import Message
+from suffice._messages import Choice, Message
+from suffice._model import Model
 from suffice.errors import InputError, needs_extra
-from suffice.model import Model
 from suffice.result import Call, Result, Sample, Step
 
 with needs_extra("otel"):
@@ -148,12 +148,12 @@ def otlp_provider() -> trace.TracerProvider:
 
 
 def _describe(model: Model) -> Attributes:
-    origin = model.origin
-    url = urlsplit(origin.url or "")
+    traits = model.traits
+    url = urlsplit(traits.url or "")
     return _present(
         {
-            "gen_ai.provider.name": _PROVIDERS.get(origin.provider or "", "in_process"),
-            "gen_ai.request.model": origin.name if origin.provider else model.name,
+            "gen_ai.provider.name": _PROVIDERS.get(traits.provider or "", "in_process"),
+            "gen_ai.request.model": traits.name if traits.provider else model.name,
             "gen_ai.request.max_tokens": model.max_tokens,
             **{f"gen_ai.request.{name}": model.params.get(name) for name in _PARAMS},
             "server.address": url.hostname,
@@ -163,7 +163,8 @@ def _describe(model: Model) -> Attributes:
 
 
 def _output(call: Call) -> Attributes:
-    said = orjson.loads(call.text) if call.finish == "tool_calls" else {"content": call.text}
+    text, _, calls, *_ = call.choice or Choice("")
+    said = {"content": text, "tool_calls": [each.to_message() for each in calls]}
     return _message({**said, "role": "assistant"}) | {"finish_reason": call.finish}
 
 

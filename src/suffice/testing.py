@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Iterable
 from itertools import cycle
 from typing import Any
 
+from suffice._model import Model
 from suffice.backends import Choice, Reply, Request, Tokens
-from suffice.model import Model
 
 Line = str | Choice | Reply | Exception
 Script = str | Iterable[Line] | Callable[[Request], Line | Awaitable[Line]]

@@ -27,7 +27,7 @@ async def ask(backend, messages=STORY, max_tokens=8, **fields):
     reply = await backend.complete(request)
     assert isinstance(reply, Reply)
     assert 1 <= len(reply.choices) <= request.n
-    for text, finish in reply.choices:
+    for text, finish, *_ in reply.choices:
         assert isinstance(text, str)
         assert finish in ("stop", "tool_calls", "length", "refused")
     if tokens := reply.tokens:

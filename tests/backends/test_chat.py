@@ -9,8 +9,7 @@ import pytest
 from yarl import URL
 
 from suffice.backends import Choice, Limits, Request, Tokens
-from suffice.backends.chat.protocol import ChatProtocol
-from suffice.backends.endpoint import Endpoint
+from suffice.backends.exchange import Exchange
 from suffice.errors import (
     BackendError,
     BackendUnavailable,
@@ -23,6 +22,8 @@ from suffice.errors import (
     RateLimited,
     UnknownModel,
 )
+from suffice.protocols.endpoint import Endpoint
+from suffice.protocols.openai_chat.codec import ChatCodec
 from tests.servers import chunk, sse
 
 MESSAGES = [{"role": "user", "content": "Hi"}]
@@ -31,15 +32,15 @@ USAGE = {"prompt_tokens": 30, "completion_tokens": 8}
 
 def protocol(official=False, stream=False):
     endpoint = Endpoint("m", URL("http://127.0.0.1/v1"), None, "")
-    return ChatProtocol(endpoint, official=official, stream=stream)
+    return ChatCodec(endpoint, official=official, stream=stream)
 
 
 def sent(chat, max_tokens=None, **fields):
-    return json.loads(chat.start(Request(MESSAGES, max_tokens, **fields)).content)
+    return json.loads(Exchange(chat, Request(MESSAGES, max_tokens, **fields)).content)
 
 
 def receive(body, status=200, headers=None, chat=None, piece=2**16, max_tokens=5000, **fields):
-    exchange = (chat or protocol()).start(Request(MESSAGES, max_tokens, **fields))
+    exchange = Exchange(chat or protocol(), Request(MESSAGES, max_tokens, **fields))
     exchange.begin(status, headers or {})
     data = body if isinstance(body, bytes) else json.dumps(body).encode()
     for at in range(0, len(data), piece):
@@ -260,9 +261,9 @@ def test_a_count_of_one_choice_in_several_is_not_believed():
 def test_reasoning_is_not_text():
     parts = [{"type": "thinking", "thinking": "9?"}, {"type": "text", "text": "7"}]
     message = {"content": parts, "reasoning": "8?", "reasoning_content": "8?"}
-    assert receive({"choices": [{"message": message}]}).choices == [Choice("7")]
+    assert receive({"choices": [{"message": message}]}).choices == [Choice("7", reasoning="8?")]
     data = sse(chunk({"reasoning": "8?"}), chunk({"content": "7"}, "stop"))
-    assert streamed(data).choices == [Choice("7")]
+    assert streamed(data).choices == [Choice("7", reasoning="8?")]
 
 
 def test_a_failed_choice_does_not_lose_the_others():

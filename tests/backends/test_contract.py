@@ -11,8 +11,8 @@ import pytest
 from suffice import Model, solve
 from suffice.backends import Choice, Tokens
 from suffice.backends.gemini import GeminiBackend
-from suffice.backends.http import HTTPBackend
-from suffice.backends.openai_sdk import OpenAIClientBackend
+from suffice.backends.openai import OpenAIBackend
+from suffice.backends.openai_client import OpenAIClientBackend
 from suffice.backends.replicas import Replicas
 from suffice.errors import (
     BackendError,
@@ -51,11 +51,11 @@ async def backend(kind, server):
     async with AsyncExitStack() as stack:
         match kind.removesuffix("-stream"):
             case "http":
-                backend = HTTPBackend("m", **remote, stream=stream)
+                backend = OpenAIBackend("m", **remote, stream=stream)
             case "gemini":
                 backend = GeminiBackend("m", **remote, stream=stream)
             case "replicas":
-                backend = Replicas([HTTPBackend("m", **remote) for _ in range(2)])
+                backend = Replicas([OpenAIBackend("m", **remote) for _ in range(2)])
             case "openai":
                 client = await stack.enter_async_context(openai.AsyncOpenAI(**remote))
                 backend = OpenAIClientBackend("m", client, stream=stream)
@@ -119,7 +119,7 @@ async def test_tool_calls(backend, server):
     function = {"name": "add", "arguments": '{"a": 1, "b": 2}'}
     server.play(Say(None, "tool_calls", tool_calls=[{"id": "c", "function": function}] * 2))
     (choice,) = (await ask(backend)).choices
-    message = json.loads(choice.text)
+    message = json.loads(choice.to_text())
     assert (choice.finish, message["content"]) == ("tool_calls", None)
     calls = [call["function"] for call in message["tool_calls"]]
     assert [(c["name"], json.loads(c["arguments"])) for c in calls] == [
@@ -130,10 +130,10 @@ async def test_tool_calls(backend, server):
 @pytest.mark.parametrize(
     ("fault", "expected", "billed"),
     [
-        (Status(401), BadKey, None),
-        (Status(402), QuotaExhausted, None),
-        (Status(404), UnknownModel, None),
-        (Status(400), BackendError, None),
+        (Status(401), BadKey, False),
+        (Status(402), QuotaExhausted, False),
+        (Status(404), UnknownModel, False),
+        (Status(400), BackendError, False),
         (Status(429), RateLimited, False),
         (Status(500), BackendUnavailable, False),
         (Status(502, b"<html>\xff Bad gateway"), BackendUnavailable, False),
@@ -149,7 +149,7 @@ async def test_faults_are_classified_and_never_retried(backend, server, fault, e
     with pytest.raises(BackendError) as raised:
         await ask(backend)
     assert type(raised.value) is expected
-    assert getattr(raised.value, "maybe_billed", None) is billed
+    assert raised.value.maybe_billed is billed
     assert len(server.requests) == 1
     assert (await ask(backend)).choices[0].text
 

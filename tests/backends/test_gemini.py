@@ -82,7 +82,7 @@ async def test_a_tool_call_and_its_result(backend, server, respond):
     respond({"candidates": [candidate([part], "STOP")]})
     tools = [{"type": "function", "function": {"name": "f", "parameters": SCHEMA}}]
     params = {"tools": tools, "tool_choice": "required"}
-    message = json.loads((await ask(backend, params=params)).choices[0].text)
+    message = json.loads((await ask(backend, params=params)).choices[0].to_text())
     result = {"role": "tool", "tool_call_id": message["tool_calls"][0]["id"], "content": "2"}
     question = {"role": "user", "content": "a"}
     await ask(backend, [question, {"role": "assistant", **message}, result])

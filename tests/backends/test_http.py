@@ -5,8 +5,8 @@ import asyncio
 import openai
 import pytest
 
-from suffice.backends.http import HTTPBackend
-from suffice.backends.openai_sdk import OpenAIClientBackend
+from suffice.backends.openai import OpenAIBackend
+from suffice.backends.openai_client import OpenAIClientBackend
 from suffice.errors import BackendError, BadKey, InputError
 from tests.backends.contract import ask, opened
 from tests.servers import ChatServer, Hang, Status, error, until
@@ -27,7 +27,7 @@ def environment(monkeypatch):
 @pytest.mark.parametrize("explicit", [False, True])
 async def test_the_environments_key_goes_to_its_own_url(server, environment, monkeypatch, explicit):
     monkeypatch.setenv("OPENAI_BASE_URL", server.url + "/")
-    await ask(HTTPBackend("m", base_url=server.url if explicit else None))
+    await ask(OpenAIBackend("m", base_url=server.url if explicit else None))
     assert server.headers[0]["Authorization"] == "Bearer key-from-environment"
     assert server.headers[0]["OpenAI-Organization"] == "org"
 
@@ -35,7 +35,7 @@ async def test_the_environments_key_goes_to_its_own_url(server, environment, mon
 async def test_the_environments_key_goes_nowhere_else(server, environment):
     server.play(Status(401))
     with pytest.raises(BadKey, match="Pass api_key"):
-        await ask(HTTPBackend("m", base_url=server.url))
+        await ask(OpenAIBackend("m", base_url=server.url))
     assert not {"authorization", "openai-organization"} & set(map(str.lower, server.headers[0]))
 
 
@@ -50,15 +50,16 @@ async def test_the_environments_key_goes_nowhere_else(server, environment):
     ],
 )
 def test_which_hosts_are_openais(environment, url, gets_key, counts_cap):
-    backend = HTTPBackend("m", base_url=url)
-    keyed = HTTPBackend("other", base_url=url, api_key="key-from-environment")
-    assert (backend.account == keyed.account, backend.counts_cap) == (gets_key, counts_cap)
+    backend = OpenAIBackend("m", base_url=url)
+    keyed = OpenAIBackend("m", base_url=url, api_key="key-from-environment")
+    assert (backend.traits.account == keyed.traits.account) == gets_key
+    assert backend.traits.counts_cap == counts_cap
 
 
 @pytest.mark.parametrize("key", ["secret\n", "sec ret", "secrét", b"secret"])
 def test_a_mangled_key(key):
     with pytest.raises(BadKey, match="api_key must be") as raised:
-        HTTPBackend("m", base_url="http://127.0.0.1/v1", api_key=key)
+        OpenAIBackend("m", base_url="http://127.0.0.1/v1", api_key=key)
     assert "secr" not in str(raised.value)
 
 
@@ -68,7 +69,7 @@ def test_a_mangled_key(key):
 )  # fmt: skip
 def test_a_bad_url(url):
     with pytest.raises(InputError, match="base_url must be") as raised:
-        HTTPBackend("m", base_url=url)
+        OpenAIBackend("m", base_url=url)
     assert "secret" not in str(raised.value)
 
 
@@ -82,23 +83,23 @@ def test_a_bad_url(url):
     ],
 )
 async def test_the_path(server, given, path):
-    await ask(HTTPBackend("m", base_url=server.url.removesuffix("/v1") + given))
+    await ask(OpenAIBackend("m", base_url=server.url.removesuffix("/v1") + given))
     assert server.paths == [path]
 
 
 async def test_https_to_a_plain_server_is_not_retried(server):
     with pytest.raises(BackendError, match="secure connection") as raised:
-        await ask(HTTPBackend("m", base_url=server.url.replace("http", "https")))
+        await ask(OpenAIBackend("m", base_url=server.url.replace("http", "https")))
     assert type(raised.value) is BackendError
 
 
 async def test_proxy_variables(server, monkeypatch):
     async with ChatServer("by proxy") as proxy:
         monkeypatch.setenv("HTTP_PROXY", f"http://me:secret@127.0.0.1:{proxy.port}")
-        assert (await ask(HTTPBackend("m", base_url=server.url))).choices[0].text == "by proxy"
+        assert (await ask(OpenAIBackend("m", base_url=server.url))).choices[0].text == "by proxy"
         assert "Proxy-Authorization" in proxy.headers[0]
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-        await ask(HTTPBackend("m", base_url=server.url))
+        await ask(OpenAIBackend("m", base_url=server.url))
         assert len(proxy.requests) == len(server.requests) == 1
 
 
@@ -114,7 +115,7 @@ async def test_a_proxys_tunnel_never_sees_the_key(server, monkeypatch):
         monkeypatch.setenv("HTTPS_PROXY", f"127.0.0.1:{proxy.sockets[0].getsockname()[1]}")
         url = server.url.replace("http", "https")
         with pytest.raises(BackendError, match="407") as raised:
-            await ask(HTTPBackend("m", base_url=url, api_key="secret"))
+            await ask(OpenAIBackend("m", base_url=url, api_key="secret"))
     assert heard[0].startswith(b"CONNECT")
     assert b"secret" not in heard[0]
     assert not raised.value.maybe_billed
@@ -122,7 +123,7 @@ async def test_a_proxys_tunnel_never_sees_the_key(server, monkeypatch):
 
 async def test_no_limit_on_connections(server):
     server.play(Hang())
-    async with opened(HTTPBackend("m", base_url=server.url)) as backend:
+    async with opened(OpenAIBackend("m", base_url=server.url)) as backend:
         calls = [asyncio.create_task(ask(backend)) for _ in range(150)]
         await until(lambda: server.active == 150)
         for call in calls:
@@ -132,7 +133,7 @@ async def test_no_limit_on_connections(server):
 
 
 async def test_one_backend_on_several_loops(server):
-    backend = HTTPBackend("m", base_url=server.url)
+    backend = OpenAIBackend("m", base_url=server.url)
 
     async def use():
         async with opened(backend):
@@ -151,7 +152,7 @@ async def test_a_users_client_is_left_as_it_was(server):
             await ask(backend)
         assert (client.is_closed(), client.max_retries) == (False, 5)
     assert (server.headers[0]["X-Mine"], server.headers[0]["Authorization"]) == ("1", "Bearer k")
-    assert backend.account == HTTPBackend("m", base_url=server.url, api_key="k").account
+    assert backend.traits == OpenAIBackend("m", base_url=server.url, api_key="k").traits
     with pytest.raises(InputError, match="closed"):
         await ask(backend)
 

@@ -60,7 +60,7 @@ async def skip(monkeypatch):
 
 async def call(pool, question=None):
     try:
-        return await pool.complete(Request([], affinity=question))
+        return (await pool.complete(Request([], affinity=question))).choices[0].text
     except BackendUnavailable:
         return "failed"
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from suffice.control import Adaptive, Profile
 from suffice.errors import InputError
+from suffice.result import Vote
 from tests.control.worlds import PRICES, drawn, play, recording, tally
 
 PROFILE = Profile.fit(recording(60), PRICES)
@@ -49,8 +50,8 @@ def test_abstaining_keeps_a_settled_answer():
 
 def test_a_tie_goes_to_the_shorter_replies():
     tied = tally()
-    tied.add("long", 900)
-    tied.add("short", 100)
+    tied.add(Vote("long", 0, 900))
+    tied.add(Vote("short", 0, 100))
     assert Adaptive().verdict([tied]).answer == "short"
 
 

@@ -110,7 +110,6 @@ def test_a_saved_profile_loads_and_holds_no_text(tmp_path):
     "damage",
     [
         lambda saved: [],
-        lambda saved: saved | {"format": 2},
         lambda saved: saved | {"profile": {}},
         lambda saved: saved | {"profile": saved["profile"] | {"cost": [1]}},
         lambda saved: saved | {"profile": saved["profile"] | {"chance": "high"}},

@@ -5,13 +5,14 @@ from itertools import cycle
 
 from suffice.control import Tally
 from suffice.recording import RecordedArm, RecordedQuestion
+from suffice.result import Vote
 
 
 def tally(answers="", **fields):
     """A letter for each sample. A dash has no vote."""
     made = Tally(**fields)
     for answer in answers:
-        made.add(None if answer == "-" else answer, 10)
+        made.add(Vote(None if answer == "-" else answer, 0, 10))
     return made
 
 
@@ -30,7 +31,7 @@ def play(controller, *scripts, budget=16, costs=None):
         arm = flying.pop(0)
         answer = next(sources[arm])
         tallies[arm].pending -= 1
-        tallies[arm].add(None if answer == "-" else answer, 10)
+        tallies[arm].add(Vote(None if answer == "-" else answer, 0, 10))
     return decision.stop, controller.verdict(tallies), tallies
 
 

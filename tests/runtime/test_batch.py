@@ -5,10 +5,10 @@ import random
 import pytest
 
 from suffice import Arm, Budget, Profile, Solver
+from suffice._runtime import batch
 from suffice.backends import Choice, Reply, Tokens
 from suffice.errors import BackendUnavailable, BadKey, InputError, PromptTooLong
 from suffice.recording import write_recording
-from suffice.runtime import batch
 from suffice.testing import FakeModel
 from tests.clock import now, virtual
 from tests.runtime.helpers import no_leaks, says
@@ -16,7 +16,7 @@ from tests.runtime.helpers import no_leaks, says
 
 @pytest.fixture
 def small_window(monkeypatch):
-    monkeypatch.setattr(batch, "WINDOW", 32)
+    monkeypatch.setattr(batch, "OPEN_QUESTIONS", 32)
 
 
 def mixed(seed=0, **settings):

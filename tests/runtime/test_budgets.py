@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from suffice import Budget, Model, solve
+from suffice._runtime.costs import worst_bill
 from suffice.backends import Choice, Reply, Tokens
 from suffice.control import Fixed
 from suffice.errors import BackendUnavailable, CapTooLarge, InputError, PromptTooLong
@@ -148,7 +149,7 @@ def test_listed_prices_match_the_table(prompt, tier):
     listed = calc_price(usage, "gpt-6-luna", provider_id="openai", price_context=context)
     cost = model.price.of(Tokens(prompt, 500, 50, 200, 100))
     assert cost == pytest.approx(float(listed.total_price))
-    assert model.price.at_most(prompt, 500) >= cost
+    assert worst_bill(model, prompt, 500).usd >= cost
 
 
 async def test_an_unknown_price_is_none_and_a_reported_cost_is_used():
@@ -215,3 +216,15 @@ async def test_a_server_without_usage_still_gets_a_real_vote():
         model = served(server)
         await solve("q", 1, model=model)
         assert (await solve("q", budget, model=model, controller=Fixed())).usage.samples == 8
+
+
+async def test_a_model_can_forget_what_it_has_learnt():
+    def script(request):
+        return CapTooLarge("too large", 1024) if (request.max_tokens or 0) > 1024 else says(7)
+
+    model = FakeModel(script)
+    for _ in range(2):
+        model.requests.clear()
+        await solve("q", Budget(samples=1, tokens=100_000), model=model)
+        assert len(model.requests) == 2
+        model.forget()

@@ -6,6 +6,7 @@ import itertools
 import pytest
 
 from suffice import Budget, Solver, solve
+from suffice._runtime.ledger import Ledger
 from suffice.backends import Choice
 from suffice.control import Fixed
 from suffice.errors import (
@@ -17,7 +18,6 @@ from suffice.errors import (
     RateLimited,
     UnknownModel,
 )
-from suffice.runtime.ledger import Ledger
 from suffice.strategies import STRATEGIES
 from suffice.testing import FakeModel
 from tests.clock import now, virtual
@@ -158,7 +158,7 @@ async def test_cancelling_at_any_await_leaks_nothing(strategy, n, monkeypatch):
         ledgers.append(Ledger(*args, **kwargs))
         return ledgers[-1]
 
-    monkeypatch.setattr("suffice.runtime.run.Ledger", watched)
+    monkeypatch.setattr("suffice._runtime.meter.Ledger", watched)
     for turns in itertools.count():
         script = [says(7), says(8), Choice("", "length"), says(7)]
         model = FakeModel(script, concurrency=2, max_tokens=50, n=n)
@@ -173,7 +173,7 @@ async def test_cancelling_at_any_await_leaks_nothing(strategy, n, monkeypatch):
             while task.cancel():  # noqa: ASYNC110
                 await asyncio.sleep(0)
             assert task.cancelled()
-        assert all(ledger.purses == 0 for ledger in ledgers)
+        assert all(ledger.reservations == 0 for ledger in ledgers)
     assert turns > 3
 
 

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from benchmarks.rate_limits import Bucket, Sliding, measure
 from suffice import Budget, Model, solve, solve_sync
+from suffice._account.limiter import Limiter
 from suffice.backends import Choice, Limits, Reply, Tokens
 from suffice.control import Fixed
 from suffice.errors import InputError, RateLimited
-from suffice.limits.limiter import Limiter
 from suffice.testing import FakeModel
 from tests.clock import now, run, virtual
 from tests.runtime.helpers import no_leaks, says

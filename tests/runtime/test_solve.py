@@ -153,7 +153,7 @@ async def test_the_model_comes_from_the_environment_and_is_never_guessed(monkeyp
         assert (await solve("q")).answer == "7"
         assert server.requests[0]["model"] == "from-env"
     monkeypatch.delenv("SUFFICE_MODEL")
-    monkeypatch.setattr("suffice.model.find_spec", lambda _: None)
+    monkeypatch.setattr("suffice._model.find_spec", lambda _: None)
     with pytest.raises(SufficeError, match="SUFFICE_MODEL"):
         await solve("q")
 

@@ -10,7 +10,7 @@ import pytest
 from suffice import Budget, Model
 from suffice.cluster import SharedQuota
 from suffice.errors import InputError
-from suffice.server import door, serve
+from suffice.server import gate, serve
 from suffice.testing import FakeModel
 from tests.cluster.conftest import redis_server  # noqa: F401
 from tests.server.conftest import BODY, UPSTREAM_KEY
@@ -135,7 +135,7 @@ async def test_a_key_guards_all_but_health_and_stays_here(proxy):
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "proxy.example"])
 def test_listening_elsewhere_needs_a_key(host):
     with pytest.raises(InputError, match="SUFFICE_API_KEY"):
-        door.Door(host, "", 1)
+        gate.Gate(host, "", 1)
 
 
 @pytest.mark.parametrize(
@@ -169,7 +169,7 @@ async def test_too_large(proxy):
 
 @pytest.mark.parametrize(("queue", "held"), [(2, 10**6), (99, 2 * len(json.dumps(BODY)))])
 async def test_a_full_queue_refuses_and_then_recovers(proxy, monkeypatch, queue, held):
-    monkeypatch.setattr(door, "MOST_HELD_BYTES", held)
+    monkeypatch.setattr(gate, "MOST_HELD_BYTES", held)
     rig = await proxy([Hang(), Hang(), "7"], queue=queue)
     waiting = [asyncio.create_task(rig.post(json=BODY)) for _ in range(2)]
     await until(lambda: rig.upstream.active == 2)
@@ -181,7 +181,7 @@ async def test_a_full_queue_refuses_and_then_recovers(proxy, monkeypatch, queue,
 
 
 async def test_a_stalled_upload_loses_its_place(proxy, monkeypatch):
-    monkeypatch.setattr(door, "UPLOAD_SECONDS", 0.05)
+    monkeypatch.setattr(gate, "UPLOAD_SECONDS", 0.05)
     rig = await proxy()
 
     async def stalled():

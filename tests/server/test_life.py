@@ -49,7 +49,7 @@ async def test_metrics_add_up_and_callers_make_no_labels(proxy):
 
 async def test_a_thousand_requests_at_once_each_get_their_own_answer(proxy, monkeypatch):
     rig = await proxy(lambda body: re.search(r"\d+", body["messages"][0]["content"])[0])
-    admit, inside, all_inside = app.Door.admit, [], asyncio.Event()
+    admit, inside, all_inside = app.Gate.admit, [], asyncio.Event()
 
     async def admit_and_wait_for_the_rest(door, request):
         body = await admit(door, request)
@@ -59,7 +59,7 @@ async def test_a_thousand_requests_at_once_each_get_their_own_answer(proxy, monk
         await all_inside.wait()
         return body
 
-    monkeypatch.setattr(app.Door, "admit", admit_and_wait_for_the_rest)
+    monkeypatch.setattr(app.Gate, "admit", admit_and_wait_for_the_rest)
 
     async def ask(number):
         messages = [{"role": "user", "content": f"What is {number} + 0?"}]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from suffice.answers.reader import Reader
 from suffice.answers.replies import visible
@@ -15,7 +15,8 @@ KINDS = ("auto", "number", "math", "choice", "yesno", "text", "tool_call")
 _SAME_FOR_ALL = ("number", "yesno", "tool_call")
 """Kinds that are read without regard to the question, so one reader serves all."""
 
-Kind: TypeAlias = str | Callable[[str], str | None] | type | Mapping[str, Any] | Structured
+KindName = Literal["auto", "number", "math", "choice", "yesno", "text", "tool_call"]
+Kind: TypeAlias = KindName | Callable[[str], str | None] | type | Mapping[str, Any] | Structured
 """One of KINDS, an extractor, a pydantic model, a JSON schema, or `Structured`."""
 
 

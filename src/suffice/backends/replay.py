@@ -3,12 +3,13 @@
 import random
 from os import PathLike
 
-from suffice.backends import Choice, Reply, Request, Tokens
+from suffice._messages import Choice, Reply, Request, Tokens
+from suffice.backends.base import BaseBackend, Traits
 from suffice.errors import BackendError, UnknownModel
 from suffice.recording import read_recording
 
 
-class ReplayBackend:
+class ReplayBackend(BaseBackend):
     """Questions are found by their text or their id. `arm` may be left out if there is only one."""
 
     def __init__(
@@ -20,7 +21,7 @@ class ReplayBackend:
             arm = arms[0]
         if arm is None or arm not in arms:
             raise UnknownModel(f"Name an arm, as in 'replay:{path}#ARM', from: {', '.join(arms)}.")
-        self.arm, self.name = arm, arm.rpartition("/")[0] or arm
+        self.traits = Traits(arm.rpartition("/")[0] or arm, url=str(path), arm=arm)
         self._random = random.Random(seed)
         self._recorded = {
             key: question.arms[arm]
@@ -29,10 +30,16 @@ class ReplayBackend:
             for key in (str(question.id), question.question)
         }
 
+    @classmethod
+    def named(cls, name: str) -> "ReplayBackend":
+        """From "PATH" or "PATH#ARM"."""
+        path, _, arm = name.partition("#")
+        return cls(path, arm or None)
+
     async def complete(self, request: Request) -> Reply:
         recorded = self._recorded.get(str(request.affinity))
         if recorded is None:
-            raise BackendError(f"The recording of {self.arm} doesn't hold this question.")
+            raise BackendError(f"The recording of {self.traits.arm} doesn't hold this question.")
         drawn = self._random.randrange(len(recorded.answers))
         answer, length = recorded.answers[drawn], round(recorded.completion_tokens[drawn])
         if request.max_tokens and length > request.max_tokens:

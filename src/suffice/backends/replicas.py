@@ -6,9 +6,10 @@ import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Iterable
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from suffice.backends import Backend, Reply, Request, close_with, open_all
+from suffice._messages import Reply, Request
+from suffice.backends.base import Backend, BaseBackend, declared, open_all
 from suffice.errors import BackendUnavailable, InputError
 
 _FIRST_REST, _LONGEST_REST = 1.0, 30.0
@@ -18,7 +19,7 @@ _REMEMBERED_QUESTIONS = 20_000
 
 @dataclass(slots=True, eq=False)
 class _Replica:
-    backend: Backend
+    backend: BaseBackend
     load: int = 0
     last_turn: int = 0
     replies: int = 0
@@ -40,7 +41,7 @@ class _Replica:
         self.rests_until = now + max(self.rest, min(asked_wait, 10 * _LONGEST_REST))
 
 
-class Replicas:
+class Replicas(BaseBackend):
     """Sends each question to the least loaded healthy replica, and keeps it there.
 
     A failure is raised on, and the retry goes elsewhere. The replica then rests, for longer each
@@ -48,10 +49,16 @@ class Replicas:
     """
 
     def __init__(self, backends: Iterable[Backend]) -> None:
-        self._backends = list(backends)
+        self._backends = list(map(declared, backends))
         if not self._backends:
             raise InputError("A model needs one replica at least, but the list is empty.")
-        self.counts_cap = any(getattr(b, "counts_cap", False) for b in self._backends)
+        traits = [backend.traits for backend in self._backends]
+        accounts = tuple(each.account for each in traits)
+        self.traits = replace(
+            traits[0],
+            account=accounts if all(accounts) else None,
+            counts_cap=any(each.counts_cap for each in traits),
+        )
         self._replicas = [_Replica(backend) for backend in self._backends]
         self._homes: OrderedDict[Hashable, _Replica] = OrderedDict()
         self._turn = 0
@@ -68,9 +75,9 @@ class Replicas:
     async def close(self) -> None:
         async with AsyncExitStack() as stack:
             for backend in self._backends:
-                close_with(backend, stack)
+                stack.push_async_callback(backend.close)
 
-    async def complete(self, request: Request) -> Reply | str:
+    async def complete(self, request: Request) -> Reply:
         loop = asyncio.get_running_loop()
         started = loop.time()
         with self._lock:

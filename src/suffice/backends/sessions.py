@@ -8,8 +8,8 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 from yarl import URL
 
-from suffice.backends.endpoint import Endpoint
 from suffice.errors import BackendError, InputError
+from suffice.protocols.endpoint import Endpoint
 
 NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 _NEVER_SENT = (

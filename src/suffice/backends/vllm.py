@@ -9,8 +9,8 @@ from concurrent.futures import Future
 from importlib import import_module
 from typing import Any
 
-from suffice.backends import Choice, Finish, Reply, Request, Tokens
-from suffice.backends.context import fitted_cap
+from suffice._messages import Choice, Finish, Reply, Request, Tokens
+from suffice.backends.base import BaseBackend, Traits, fitted_cap
 from suffice.errors import (
     BackendError,
     BackendUnavailable,
@@ -23,21 +23,19 @@ from suffice.errors import (
 _FINISHES: dict[str, Finish] = {"stop": "stop", "length": "length", "repetition": "length"}
 
 
-class VLLMBackend:
+class VLLMBackend(BaseBackend):
     """`engine_args` go to `vllm.AsyncEngineArgs`. The engine starts on the first call."""
-
-    embedded = True
 
     def __init__(self, name: str, **engine_args: Any) -> None:
         require_extra("vllm", "vllm")
-        self.name = name
         self._engine_args = engine_args
         self._key = repr((name, sorted(engine_args.items())))
+        self.traits = Traits(name, ("vllm", self._key), embedded=True)
 
     async def complete(self, request: Request) -> Reply:
         with _lock:
             if self._key not in _hosts:
-                _hosts[self._key] = _Host(self.name, self._engine_args)
+                _hosts[self._key] = _Host(self.traits.name, self._engine_args)
             call = _hosts[self._key].submit(request)
         return await asyncio.wrap_future(call)
 

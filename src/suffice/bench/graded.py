@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from suffice._pricing import TOKEN_PRICE, in_dollars
 from suffice.bench.names import split_name
 from suffice.bench.sources import Prices
 from suffice.errors import InputError
@@ -63,11 +64,11 @@ def grade(recording: Sequence[RecordedQuestion], prices: Prices | None = None) -
     ]
     prices, models = prices or {}, {name: split_name(name)[0] for name in names}
     unpriced = sorted(set(models.values()) - set(prices))
-    in_dollars = not unpriced and any(any(prices[model]) for model in models.values())
+    priced = in_dollars(map(prices.get, models.values()))
     if unpriced:
         notes.append(f"Cost is in tokens, in plus out: no price for {', '.join(unpriced)}.")
     arms = [
-        _grade_arm(name, questions, prices[models[name]] if in_dollars else (1e6, 1e6))
+        _grade_arm(name, questions, prices[models[name]] if priced else TOKEN_PRICE)
         for name in names
     ]
     if uneven := [arm.name for arm in arms if np.ptp(arm.votes.samples)]:
@@ -75,7 +76,7 @@ def grade(recording: Sequence[RecordedQuestion], prices: Prices | None = None) -
             f"Questions have unequal numbers of samples from {', '.join(uneven)}. One with fewer "
             "than N votes with all it has, and samples of a run that stopped early are biased."
         )
-    return Graded(questions, arms, "usd" if in_dollars else "tokens", notes)
+    return Graded(questions, arms, "usd" if priced else "tokens", notes)
 
 
 def _grade_arm(
@@ -83,8 +84,5 @@ def _grade_arm(
 ) -> GradedArm:
     recorded = [question.arms[name] for question in questions]
     votes = Votes.count((r.answers, str(q.gold)) for r, q in zip(recorded, questions, strict=True))
-    tokens = np.array(
-        [(r.prompt_tokens, sum(r.completion_tokens) / len(r.answers)) for r in recorded]
-    )
     samples = int(np.quantile(votes.samples, 0.1, method="higher"))
-    return GradedArm(name, votes, samples, rates, tokens @ rates / 1e6)
+    return GradedArm(name, votes, samples, rates, np.array([r.mean_cost(rates) for r in recorded]))

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from suffice._output import printable
 from suffice.bench.analysis import Analysis
 from suffice.bench.names import split_name
 from suffice.bench.tables import amount, short_names
 from suffice.errors import needs_extra
-from suffice.text import printable
 
 with needs_extra("report"):
     from matplotlib import style, ticker

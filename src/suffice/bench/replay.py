@@ -4,19 +4,20 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
-from itertools import count
 from math import inf
 from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
 
-from suffice.control import Controller, Tally, Verdict
+from suffice.control import Controller, Decision, Verdict
+from suffice.control.poll import Poll
 from suffice.errors import InputError
 from suffice.recording import RecordedArm, RecordedQuestion
+from suffice.result import Vote
 
 
-class Run(NamedTuple):
+class Replayed(NamedTuple):
     """One question, replayed once."""
 
     verdict: Verdict
@@ -31,7 +32,7 @@ class Replay:
     """Its figures are means over the questions."""
 
     questions: Sequence[RecordedQuestion]
-    runs: Sequence[Sequence[Run]]
+    runs: Sequence[Sequence[Replayed]]
     """For each question, one for each repeat."""
 
     def scores(self, *, split_ties: bool = False) -> list[float]:
@@ -104,7 +105,10 @@ def replay(
     for question, *picks in zip(questions, *streams, strict=True):
         recorded = [question.arms[name] for name in names]
         runs.append(
-            [_run(controller, recorded, rates, drawn, budget) for drawn in zip(*picks, strict=True)]
+            [
+                _Recorded(controller, recorded, rates, drawn, budget).play()
+                for drawn in zip(*picks, strict=True)
+            ]
         )
     return Replay(questions, runs)
 
@@ -128,51 +132,63 @@ def draws(
         yield picks.T.tolist()
 
 
-def _run(
-    controller: Controller,
-    arms: Sequence[RecordedArm],
-    rates: Sequence[tuple[float, float]],
-    drawn: Sequence[Sequence[int]],
-    budget: int,
-) -> Run:
-    def charge(arm: int, tokens: float) -> float:
-        return (arms[arm].prompt_tokens * rates[arm][0] + tokens * rates[arm][1]) / 1e6
+class _Recorded:
+    """A poll's source of samples from a recording. A reply takes a unit of time for each token."""
 
-    # A guess at the length, as the runtime has before its first reply.
-    tallies = [Tally(room=budget, cost=charge(arm, 500)) for arm in range(len(arms))]
-    flying: list[tuple[float, int, float, int, int]] = []  # due, order, started, arm, pick
-    order, patience = count(), controller.patience
-    now = cost = slowest = 0.0
-    room, limit = budget, inf
-    while not (decision := controller.decide(tallies)).stop:
-        for arm, samples in enumerate(decision.launch):
-            tally = tallies[arm]
-            for _ in range(min(samples, room)):
-                pick = drawn[arm][len(tally.answers) + tally.pending]
-                tokens = arms[arm].completion_tokens[pick]
-                heappush(flying, (now + tokens, next(order), now, arm, pick))
-                cost += charge(arm, tokens)
-                tally.pending += 1
-                room -= 1
-        if not flying:
-            break
-        # The next event is a sample finishing, unless one turns late first.
-        event = flying[0][0]
-        if event > limit:
-            event = min([event, *(t for sample in flying if now < (t := sample[2] + limit))])
-        now = event
-        if now == flying[0][0]:
-            _, _, started, arm, pick = heappop(flying)
-            slowest = max(slowest, now - started)
-            limit = patience * slowest if patience and slowest else inf
-            tallies[arm].pending -= 1
-            tallies[arm].add(arms[arm].answers[pick], arms[arm].completion_tokens[pick])
-        for tally in tallies:
-            tally.room, tally.late = room, 0
-        if now >= limit:
-            for _, _, started, arm, _ in flying:
-                tallies[arm].late += started + limit <= now
-    return Run(controller.verdict(tallies), decision.stop or "budget", budget - room, cost, now)
+    def __init__(
+        self,
+        controller: Controller,
+        arms: Sequence[RecordedArm],
+        rates: Sequence[tuple[float, float]],
+        drawn: Sequence[Sequence[int]],
+        budget: int,
+    ) -> None:
+        self._poll = Poll(controller, len(arms))
+        self._arms, self._rates, self._budget = arms, rates, budget
+        self._picks = [iter(picks) for picks in drawn]
+        # A guess at the length, as the runtime has before its first reply.
+        self._guesses = [
+            Vote(None, arm.prompt_tokens, 500).cost(rate)
+            for arm, rate in zip(arms, rates, strict=True)
+        ]
+        self._flying: list[tuple[float, int, float, int, Vote]] = []
+        """Each sample's end, number, start, arm and vote."""
+        self._samples, self._now, self._cost = 0, 0.0, 0.0
+
+    def play(self) -> Replayed:
+        try:
+            self._poll.run(self).send(None)
+        except StopIteration as end:
+            return Replayed(self._poll.verdict(), end.value, self._samples, self._cost, self._now)
+        raise AssertionError("A replay never waits.")
+
+    def offer(self, arm: int) -> tuple[int, float]:
+        return self._budget - self._samples, self._guesses[arm]
+
+    async def start(self, decision: Decision, arms: Sequence[int]) -> bool:
+        for arm in arms[: self._budget - self._samples]:
+            vote = self._arms[arm].vote(next(self._picks[arm]))
+            end = self._now + vote.completion_tokens
+            heappush(self._flying, (end, self._samples, self._now, arm, vote))
+            self._cost += vote.cost(self._rates[arm])
+            self._samples += 1
+            self._poll.started(arm)
+        return bool(arms)
+
+    async def collect(self) -> None:
+        self._now = min(self._flying[0][0], self._mark_late())
+        if self._now == self._flying[0][0]:
+            _, _, started, arm, vote = heappop(self._flying)
+            self._poll.ended(arm)
+            self._poll.count(arm, vote, self._now - started)
+        self._mark_late()
+
+    def _mark_late(self) -> float:
+        due = inf
+        for arm in range(len(self._arms)):
+            sent = [sample[2] for sample in self._flying if sample[3] == arm]
+            due = min(due, self._poll.mark_late(arm, sent, self._now, {}))
+        return due
 
 
 def cost_at_accuracy(curve: Iterable[tuple[float, float]], accuracy: float) -> float | None:

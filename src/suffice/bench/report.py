@@ -4,11 +4,11 @@ from base64 import b64encode
 from collections.abc import Sequence
 from importlib.resources import files
 
+from suffice._output import printable
 from suffice.bench.analysis import Analysis
 from suffice.bench.plots import svg_figures
 from suffice.bench.tables import analysis_tables, overview
 from suffice.errors import needs_extra
-from suffice.text import printable
 
 with needs_extra("report"):
     from jinja2 import Template

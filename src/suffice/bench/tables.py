@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from suffice._output import printable
 from suffice.bench.advice import Advice
 from suffice.bench.analysis import Analysis
 from suffice.bench.graded import Unit
 from suffice.bench.names import split_name
 from suffice.bench.scaling import Best
-from suffice.text import printable
 from suffice.theory import Point
 
 

@@ -5,6 +5,7 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
+from suffice._output import printable
 from suffice.bench.advice import Advice
 from suffice.bench.analysis import Analysis
 from suffice.bench.tables import (
@@ -14,7 +15,6 @@ from suffice.bench.tables import (
     overview,
     recommendation,
 )
-from suffice.text import printable
 
 
 def print_analysis(analysis: Analysis) -> None:

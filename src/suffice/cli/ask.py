@@ -7,11 +7,11 @@ from contextlib import contextmanager
 
 import orjson
 
+from suffice._output import printable
+from suffice._runtime.setup import Watcher
 from suffice.cli import options
 from suffice.cli.display import cost, interruptible
 from suffice.result import Progress, Result
-from suffice.runtime.run import Watcher
-from suffice.text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,6 +5,8 @@ import os
 import sys
 from pathlib import Path
 
+from suffice._model import Model
+from suffice._pricing import in_dollars
 from suffice.bench.names import split_name
 from suffice.cli import options
 from suffice.cli.display import cost, say, with_sample_progress
@@ -12,7 +14,6 @@ from suffice.cli.recordings import ask_to_spend, listed_prices, read_selected, s
 from suffice.control import Profile
 from suffice.datasets import check_not_input
 from suffice.errors import InputError
-from suffice.model import Model
 
 _LISTED = "openai:", "gemini:"
 
@@ -58,7 +59,7 @@ def _recorded(args: argparse.Namespace) -> Profile:
     listed = {**listed_prices(named), **listed}
     models = {arm: split_name(arm)[0] for question in questions for arm in question.arms}
     prices = {arm: listed[model] for arm, model in models.items() if model in listed}
-    priced = len(prices) == len(models) and any(map(any, prices.values()))
+    priced = in_dollars(map(prices.get, models))
     return Profile.fit([q for q in questions if q.arms], prices if priced else None)
 
 

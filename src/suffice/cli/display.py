@@ -8,9 +8,9 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
+from suffice._output import printable
+from suffice._solver import Solver
 from suffice.result import Usage
-from suffice.solver import Solver
-from suffice.text import printable
 
 T = TypeVar("T")
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from suffice._budget import DEFAULT_SAMPLES, Budget
+from suffice._model import Model, default_source
+from suffice._solver import Solver, VoteSettings
 from suffice.answers import KINDS
-from suffice.budget import DEFAULT_SAMPLES, Budget
 from suffice.control import Profile
 from suffice.errors import InputError
-from suffice.model import Model, default_source
-from suffice.solver import Solver
 from suffice.strategies import STRATEGIES
 
 if TYPE_CHECKING:
@@ -154,12 +154,14 @@ def models_from(args: argparse.Namespace) -> list[Model]:
     ]
 
 
-def settings_from(args: argparse.Namespace, models: Sequence[Model] = ()) -> dict[str, Any]:
+def settings_from(args: argparse.Namespace, models: Sequence[Model] = ()) -> VoteSettings:
     """`Solver`'s keyword arguments. Spans name the provider and settings of these `models`."""
-    settings = {"strategies": args.strategy or "cot", "kind": args.kind, "system": args.system}
+    settings: VoteSettings = {"kind": args.kind, "system": args.system}
+    if args.strategy:
+        settings["strategies"] = args.strategy
     if "effort" in args:
-        profile = Profile.load(args.profile) if args.profile else None
-        settings.update(profile=profile, effort=args.effort, hurry=args.hurry, abstain=args.abstain)
+        settings["profile"] = Profile.load(args.profile) if args.profile else None
+        settings |= {"effort": args.effort, "hurry": args.hurry, "abstain": args.abstain}
     if args.trace or args.trace_content:
         from suffice.telemetry import Spans, otlp_provider
 

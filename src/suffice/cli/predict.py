@@ -5,7 +5,7 @@ import math
 
 import orjson
 
-from suffice.budget import check_positive
+from suffice._budget import check_positive
 from suffice.cli.display import interruptible
 from suffice.cli.recordings import add_source_options, recordings_from
 from suffice.errors import InputError

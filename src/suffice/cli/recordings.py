@@ -10,14 +10,14 @@ from pathlib import Path
 from random import Random
 from zlib import crc32
 
+from suffice._budget import Budget, check_positive
+from suffice._model import Model
+from suffice._runtime.survey import Estimate
 from suffice.bench import sources
-from suffice.budget import Budget, check_positive
-from suffice.calibration import Estimate
 from suffice.cli import options
 from suffice.cli.display import cost, dollars, interruptible, say, with_sample_progress
 from suffice.datasets import Row
 from suffice.errors import InputError
-from suffice.model import Model
 from suffice.recording import read_recording, write_recording
 
 _HEADROOM = 4

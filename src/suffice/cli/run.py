@@ -8,13 +8,14 @@ from contextlib import aclosing, redirect_stdout
 from functools import partial
 from typing import Any
 
+from suffice._output import printable
+from suffice._question import Item, Question
+from suffice.answers import KindName
 from suffice.cli import options
 from suffice.cli.display import cost, say, with_progress
 from suffice.datasets import Row, check_not_input, row_writer
-from suffice.grading import spelt_as_in
-from suffice.question import Item, Question
+from suffice.recording.grading import spelt_as_in
 from suffice.result import Result, Usage
-from suffice.text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -101,7 +102,7 @@ def _fields(result: Result) -> dict[str, Any]:
     }
 
 
-async def _graded(row: Row, result: Result, kind: str) -> dict[str, bool]:
+async def _graded(row: Row, result: Result, kind: KindName) -> dict[str, bool]:
     if row.gold is None:
         return {}
     if result.answer is None or result.answer == row.gold:

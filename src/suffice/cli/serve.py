@@ -56,7 +56,7 @@ async def run(args: argparse.Namespace) -> int:
         queue=args.queue,
         drain=args.drain,
         allow_params=args.allow_param,
-        **options.settings_from(args, models) | {"strategies": args.strategy},
+        **options.settings_from(args, models),
     )
     loop, task = asyncio.get_running_loop(), asyncio.current_task()
     assert task

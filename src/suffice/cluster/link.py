@@ -20,9 +20,9 @@ from weakref import WeakValueDictionary
 
 import orjson
 
+from suffice._account.window import MINUTE
+from suffice._output import log
 from suffice.errors import InputError, StoreError, needs_extra
-from suffice.limits.window import WINDOW
-from suffice.log import log
 
 LEASE = 9.0
 """A worker that is silent for this many seconds is presumed dead."""
@@ -35,7 +35,7 @@ class QuotaUnavailable(StoreError):
     """A shared quota can't be consulted, so nothing is sent."""
 
 
-class Verdict(NamedTuple):
+class Response(NamedTuple):
     """What quota.lua returns."""
 
     word: str
@@ -87,13 +87,13 @@ class Link:
         if failed_at > since:
             raise QuotaUnavailable(why)
 
-    async def ask(self, action: str, **call: Any) -> Verdict:
+    async def ask(self, action: str, **call: Any) -> Response:
         return await asyncio.wrap_future(self._submit(action, call))
 
     def tell(self, action: str, **call: Any) -> None:
         """If this fails, the call's worst case stays on the books."""
 
-        def report(told: Future[Verdict]) -> None:
+        def report(told: Future[Response]) -> None:
             if error := told.exception():
                 log(logging.WARNING, "quota_unreachable", action=action, error=str(error))
 
@@ -104,10 +104,10 @@ class Link:
         blocked = self._listeners.submit(self._guarded, self._redis.blpop, key, seconds)
         await asyncio.wrap_future(blocked)
 
-    def _submit(self, action: str, call: dict[str, Any]) -> Future[Verdict]:
+    def _submit(self, action: str, call: dict[str, Any]) -> Future[Response]:
         return self._clerk.submit(self._run, action, call, time.monotonic())
 
-    def _run(self, action: str, call: dict[str, Any], since: float) -> Verdict:
+    def _run(self, action: str, call: dict[str, Any], since: float) -> Response:
         self.check(since)
         model = call.get("model")
         known = {
@@ -115,14 +115,14 @@ class Link:
             "spent": self._books[1],
             "born": self._born.get(model, 0),
             "lease": math.ceil(1000 * LEASE),
-            "window": math.ceil(1000 * WINDOW),
+            "window": math.ceil(1000 * MINUTE),
         }
         given = {name: value for name, value in call.items() if value is not None}
         arguments = [action, orjson.dumps(known | given)]
-        verdict = Verdict(*self._guarded(self._script, [self._key], arguments))
-        self._books = max(self._books, (verdict.period, verdict.spent))
-        self._born[model] = verdict.born
-        return verdict
+        response = Response(*self._guarded(self._script, [self._key], arguments))
+        self._books = max(self._books, (response.period, response.spent))
+        self._born[model] = response.born
+        return response
 
     def _guarded(self, command: Callable[..., Any], *arguments: Any) -> Any:
         from redis import RedisError

@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from suffice.backends import Reply, Request
-from suffice.budget import check_positive
-from suffice.cluster.link import Link, QuotaUnavailable, Verdict, heartbeat, link_to
+from suffice._budget import check_positive
+from suffice._messages import Reply
+from suffice._model import Model
+from suffice._question import is_text
+from suffice._runtime import costs, send
+from suffice._runtime.caps import shared_quota_caps
+from suffice.cluster.link import Link, QuotaUnavailable, Response, heartbeat, link_to
 from suffice.errors import BackendError, InputError, RateLimited
-from suffice.model import Model
-from suffice.question import is_text
 from suffice.result import Sample
-from suffice.runtime import wire
-from suffice.runtime.funding import SMALLEST_CAP, call_demand, likely_reply
 from suffice.strategies import NoReply
 
 _UNITS_A_DOLLAR = 1e9
@@ -64,17 +64,19 @@ class SharedQuota:
         """Count from zero, for every process. Call it on a schedule, never as a worker starts."""
         return _spending(await link_to(self.url, self.name).ask("new_period"))
 
-    async def send(self, model: Model, request: Request, attempt: wire.Attempt) -> Reply:
+    async def send(self, model: Model, attempt: send.Attempt) -> Reply:
         """Wait for a turn and reserve the worst case, make the call, and settle."""
-        if self.usd and not (model.price and is_text(request.messages)):
+        if self.usd and not (model.price and is_text(attempt.request.messages)):
             raise InputError(
                 "A shared spending cap can't be kept for a model without a price, or for an "
                 "image, sound or file, whose tokens can't be known before it is sent."
             )
-        claim = _Claim(link_to(self.url, self.name), model, request, attempt)
+        claim = _Claim(link_to(self.url, self.name), model, attempt)
         try:
             await claim.admitted(self.usd)
-            reply = await wire.exchange(model, request, claim)
+            await attempt.sending()
+            claim.sent()
+            reply = await send.complete(model, attempt.request)
             claim.replied(reply)
             return reply
         except BackendError as error:
@@ -90,16 +92,13 @@ def met_shared_cap(sample: Sample) -> bool:
 
 
 class _Claim:
-    """One attempt's place in the quota. It stands in for the attempt, to see when it is sent."""
+    """One attempt's place in the quota."""
 
-    def __init__(self, link: Link, model: Model, request: Request, attempt: wire.Attempt) -> None:
-        self._link, self._model, self._request, self._attempt = link, model, request, attempt
-        self.prompt_tokens = attempt.prompt_tokens
-        self.completion_tokens = attempt.completion_tokens
-        self.backoff, self.retry = attempt.backoff, attempt.retry
+    def __init__(self, link: Link, model: Model, attempt: send.Attempt) -> None:
+        self._link, self._model, self._attempt = link, model, attempt
         self._id = uuid.uuid4().hex
         # A provider limits a model by its own name for it.
-        self._name = model.origin.name if model.origin.provider else model.name
+        self._name = model.traits.name if model.traits.provider else model.name
         self._ticket = {"id": self._id, "model": self._name}
         self._bill: dict[str, float] | None = None
         """None until the server has heard of the claim."""
@@ -112,41 +111,36 @@ class _Claim:
             self._bill = {}
             while True:
                 terms = self._terms(usd)
-                verdict = await link.ask("admit", **self._ticket, **terms)
-                if verdict.word != "wait":
+                response = await link.ask("admit", **self._ticket, **terms)
+                if response.word != "wait":
                     break
-                await link.woken(self._id, min((verdict.number + 1) / 1000, heartbeat()))
-        if verdict.word == "spent":
+                await link.woken(self._id, min((response.number + 1) / 1000, heartbeat()))
+        if response.word == "spent":
             raise NoReply("budget", f"{_USED_UP} ${usd:g} is used up.")
-        if verdict.word == "no period":
+        if response.word == "no period":
             raise QuotaUnavailable(
                 f"The shared quota at {link.address} has no spending period, so nothing is sent. "
                 "It is new, or the server has lost what was spent. To count from zero, run "
                 "`suffice quota URL --new-period` or call SharedQuota.new_period()."
             )
-        if verdict.number < terms["most"]:
-            self._request.max_tokens = verdict.number
         if usd:
-            self._attempt.completion_tokens = self.completion_tokens = verdict.number
+            self._attempt.lower_cap(response.number)
         self._renew_later()
 
     def _terms(self, usd: float | None) -> dict[str, Any]:
         """The call's limits and price, and the output caps that it wants, awaits and accepts."""
-        model, account, limiter = self._model, self._model.account, self._model.account.limiter
-        most = ample = least = int(min(self.completion_tokens, account.ceiling))
-        # A model that has refused a cap without naming its limit might refuse a lower one too.
-        if self._request.max_tokens or most == account.ceiling:
-            ample = min(most, model.max_tokens or account.ample_cap)
-            least = min(most, max(likely_reply(model), SMALLEST_CAP))
-        demand = call_demand(model, self.prompt_tokens)
+        model, attempt, limiter = self._model, self._attempt, self._model.account.limiter
+        cap = attempt.request.max_tokens
+        most, ample, least = shared_quota_caps(model, attempt.completion_tokens, cap)
+        worst = costs.worst_calls(model, attempt.prompt_tokens)
         return {
             "rpm": limiter.rpm if limiter.rpm < math.inf else None,
             "tpm": limiter.tpm if limiter.tpm < math.inf else None,
             "usd": usd and math.floor(usd * _UNITS_A_DOLLAR),
-            "prompt": self.prompt_tokens,
-            "n": self._request.n,
-            "price": demand.usd * _UNITS_A_DOLLAR,
-            "price_per_cap": self._request.n * demand.usd_per_cap * _UNITS_A_DOLLAR,
+            "prompt": attempt.prompt_tokens,
+            "n": attempt.request.n,
+            "price": worst.usd * _UNITS_A_DOLLAR,
+            "price_per_cap": attempt.request.n * worst.usd_per_cap * _UNITS_A_DOLLAR,
             "most": most,
             "ample": ample,
             "least": least,
@@ -160,27 +154,23 @@ class _Claim:
 
         self._renewal = asyncio.get_running_loop().call_later(heartbeat(), renew)
 
-    async def sending(self) -> None:
-        await self._attempt.sending()
-        request, price = self._request, self._model.price
-        completion = request.n * self.completion_tokens
-        usd = price.at_most(self.prompt_tokens, completion) if price else 0
-        self._book(wire.most_tokens(request, self), usd)
+    def sent(self) -> None:
+        attempt = self._attempt
+        completion = attempt.request.n * attempt.completion_tokens
+        worst = costs.worst_bill(self._model, attempt.prompt_tokens, completion)
+        self._book(send.most_tokens(attempt), worst.usd or 0)
 
     def replied(self, reply: Reply) -> None:
-        model, used = self._model, reply.tokens
-        if used is None:
-            return  # The worst case stands.
-        usd = None if model.stated_price else reply.usd
-        if usd is None:
-            usd = price.of(used) if (price := model.price) else 0
-        self._book(wire.counted_tokens(model, self._request, self, used), usd)
+        model, attempt = self._model, self._attempt
+        if reply.tokens:  # Without counts, the worst case stands.
+            bill = costs.reply_bill(model, reply, attempt.prompt_tokens, attempt.completion_tokens)
+            self._book(send.counted_tokens(model, attempt, bill.tokens), bill.usd or 0)
 
     def failed(self, error: BackendError) -> None:
-        if self._bill and not getattr(error, "maybe_billed", False):
+        if self._bill and not error.maybe_billed:
             self._bill["cost"] = 0
         if self._bill and isinstance(error, RateLimited):
-            self._bill["pause"] = math.ceil(1000 * wire.pause_after(error, self))
+            self._bill["pause"] = math.ceil(1000 * send.pause_after(error, self._attempt))
 
     def _book(self, tokens: int, usd: float) -> None:
         self._bill = {"tokens": tokens, "cost": round(usd * _UNITS_A_DOLLAR)}
@@ -192,6 +182,6 @@ class _Claim:
             self._link.tell("settle", **self._ticket, **self._bill)
 
 
-def _spending(books: Verdict) -> Spending:
+def _spending(books: Response) -> Spending:
     since = datetime.fromtimestamp(books.period / 1000, UTC) if books.period else None
     return Spending(since, *(n / _UNITS_A_DOLLAR for n in (books.spent, books.held, books.lost)))

@@ -6,21 +6,19 @@ import math
 import os
 import socket
 import threading
-from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from suffice.backends import Backend, Reply, Request
-from suffice.backends.choose import Origin
+from suffice._budget import check_positive
+from suffice._messages import Reply, Request
+from suffice.backends import BaseBackend, Traits
+from suffice.backends.registry import Recipe
 from suffice.backends.replicas import Replicas
-from suffice.budget import check_positive
 from suffice.errors import BackendError, BackendUnavailable, InputError, require_extra
 
 START_SECONDS = 120.0
 _PROBE_SECONDS = 5.0
-_VARIABLES = {"openai": ("OPENAI_",), "google": ("GEMINI_", "GOOGLE_API_KEY", "GOOGLE_GEMINI_")}
-"""They choose a provider's address and key, so workers must have the driver's."""
 
 _starting = threading.Lock()
 
@@ -48,16 +46,17 @@ class RayWorkers:
             raise InputError("Above 1, a Ray worker's gpus must be a whole number.")
         _endpoint(self.address)
 
-    def host(self, origin: Origin, recipe: Callable[[], Origin]) -> Backend:
-        return _Pool(self, origin, recipe)
+    def host(self, recipe: Recipe, traits: Traits) -> BaseBackend:
+        return _Pool(self, recipe, traits)
 
 
-class _Pool:
+class _Pool(BaseBackend):
     """Its actors start when it is first opened, and Ray ends them when it is collected."""
 
-    def __init__(self, plan: RayWorkers, origin: Origin, recipe: Callable[[], Origin]) -> None:
-        self._plan, self._recipe, self._embedded = plan, recipe, origin.embedded
-        self._prefixes = _VARIABLES.get(origin.provider or "", ())
+    def __init__(self, wanted: RayWorkers, recipe: Recipe, traits: Traits) -> None:
+        self._wanted, self._recipe, self.traits = wanted, recipe, traits
+        # They choose a provider's address and key, so workers must have the driver's.
+        self._prefixes = recipe.provider.variables if recipe.provider else ()
         self._variables = _variables(self._prefixes)
         self._actors: list[Any] = []
         self._replicas: Replicas | None = None
@@ -79,25 +78,25 @@ class _Pool:
                 "Ray's workers didn't start. Check `ray status`, and that every node has suffice "
                 f"and the model's extra installed. The cause: {cause}"
             ) from None
-        self._replicas = self._replicas or Replicas(_Worker(a, self._embedded) for a in actors)
+        self._replicas = self._replicas or Replicas(_Worker(a, self.traits) for a in actors)
 
     def _start(self) -> list[Any]:
         import ray
 
-        plan = self._plan
+        wanted = self._wanted
         with _starting:
             if not ray.is_initialized():
-                _connect(plan.address)
+                _connect(wanted.address)
             if not self._actors:
                 host = ray.remote(_Host).options(
-                    num_cpus=plan.cpus,
-                    num_gpus=plan.gpus,
+                    num_cpus=wanted.cpus,
+                    num_gpus=wanted.gpus,
                     scheduling_strategy="SPREAD",
                     max_concurrency=100_000,  # The driver's limiter decides.
                     max_restarts=-1,
                     max_task_retries=0,  # Only the driver may retry: it books each attempt.
                 )
-                count = _count(plan, ray.nodes())  # type: ignore[no-untyped-call]
+                count = _count(wanted, ray.nodes())  # type: ignore[no-untyped-call]
                 settings = self._recipe, self._prefixes, self._variables
                 try:
                     self._actors = [host.remote(*settings) for _ in range(count)]
@@ -105,7 +104,7 @@ class _Pool:
                     raise InputError("A backend must be picklable to run on Ray.") from error
             return self._actors
 
-    async def complete(self, request: Request) -> Reply | str:
+    async def complete(self, request: Request) -> Reply:
         await self.open()
         assert self._replicas
         try:
@@ -118,14 +117,14 @@ class _Relayed(Exception):
     """An error that another worker would meet too, such as a 429. It mustn't rest this one."""
 
 
-class _Worker:
+class _Worker(BaseBackend):
     """The driver's end of one actor."""
 
-    def __init__(self, actor: Any, embedded: bool) -> None:
-        self._actor, self._embedded = actor, embedded
+    def __init__(self, actor: Any, traits: Traits) -> None:
+        self._actor, self.traits = actor, traits
         self._down = False
 
-    async def complete(self, request: Request) -> Reply | str:
+    async def complete(self, request: Request) -> Reply:
         import ray
 
         call = None
@@ -135,7 +134,7 @@ class _Worker:
                     await self._actor.ready.remote()
                 self._down = False
             call = self._actor.complete.remote(request)
-            outcome: Reply | str | Exception = await call
+            outcome: Reply | Exception = await call
         except asyncio.CancelledError:
             if call is not None:
                 ray.cancel(call)
@@ -146,7 +145,7 @@ class _Worker:
                 f"A Ray worker was lost ({type(error).__name__}). If this lasts, see `ray status`.",
                 maybe_billed=call is not None,
             ) from None
-        if isinstance(outcome, BackendUnavailable) and self._embedded:
+        if isinstance(outcome, BackendUnavailable) and self.traits.embedded:
             raise outcome  # This worker's own engine failed.
         if isinstance(outcome, Exception):
             raise _Relayed(outcome)
@@ -157,26 +156,24 @@ class _Host:
     """The actor."""
 
     def __init__(
-        self, recipe: Callable[[], Origin], prefixes: tuple[str, ...], variables: dict[str, str]
+        self, recipe: Recipe, prefixes: tuple[str, ...], variables: dict[str, str]
     ) -> None:
         for name in _variables(prefixes):
             del os.environ[name]
         os.environ.update(variables)
-        self._backend: Any = recipe().backend
+        self._backend = recipe.make()
         self._opened: asyncio.Task[None] | None = None
 
     async def ready(self) -> None:
-        if hasattr(self._backend, "open"):
-            self._opened = self._opened or asyncio.create_task(self._backend.open())
-            await asyncio.shield(self._opened)
+        self._opened = self._opened or asyncio.create_task(self._backend.open())
+        await asyncio.shield(self._opened)
 
-    async def complete(self, request: Request) -> Reply | str | Exception:
+    async def complete(self, request: Request) -> Reply | Exception:
         try:
             await self.ready()
-            reply: Reply | str = await self._backend.complete(request)
+            return await self._backend.complete(request)
         except Exception as error:
             return error  # Raised, it would reach the driver wrapped in a type of Ray's.
-        return reply
 
 
 def _variables(prefixes: tuple[str, ...]) -> dict[str, str]:
@@ -213,8 +210,8 @@ def _connect(address: str) -> None:
         ) from None
 
 
-def _count(plan: RayWorkers, nodes: list[dict[str, Any]]) -> int:
-    needs = {"CPU": plan.cpus, "GPU": plan.gpus}
+def _count(wanted: RayWorkers, nodes: list[dict[str, Any]]) -> int:
+    needs = {"CPU": wanted.cpus, "GPU": wanted.gpus}
     room = [
         min(
             math.floor(node["Resources"].get(k, 0) / need + 1e-6)
@@ -224,10 +221,10 @@ def _count(plan: RayWorkers, nodes: list[dict[str, Any]]) -> int:
         for node in nodes
         if node["Alive"]
     ]
-    count = plan.workers or sum(room if plan.gpus else map(bool, room))
+    count = wanted.workers or sum(room if wanted.gpus else map(bool, room))
     if not 0 < count <= sum(room):
         raise InputError(
-            f"The Ray cluster has room for {sum(room)} workers of {plan.cpus:g} CPUs and "
-            f"{plan.gpus:g} GPUs, not {count or 1}. Ask for less, or add nodes."
+            f"The Ray cluster has room for {sum(room)} workers of {wanted.cpus:g} CPUs and "
+            f"{wanted.gpus:g} GPUs, not {count or 1}. Ask for less, or add nodes."
         )
     return count

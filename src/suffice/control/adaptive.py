@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from math import isfinite
 
+from suffice.control.counting import PATIENCE, is_silent
 from suffice.control.profile import Profile
 from suffice.control.routing import Routing
 from suffice.control.state import Decision, Tally, Verdict
 from suffice.control.stopping import SETTLED
 from suffice.control.switching import Switching
-from suffice.control.votes import PATIENCE, is_silent
 from suffice.errors import InputError
 
 _WAIT = Decision("waiting for samples in flight")
@@ -47,11 +47,11 @@ class Adaptive:
     def decide(self, tallies: Sequence[Tally]) -> Decision:
         if self.profile is not None and len(self.profile.arms) != len(tallies):
             raise InputError("The profile's arms aren't those in use. Pass profile.select(names).")
-        plan = self._rule.plan(tallies, self.effort)
-        if not (self.hurry and plan.enough):
-            if plan.launch:
-                launch = _with_spares(plan.launch, tallies) if self.hurry else plan.launch
-                return Decision(plan.reason, launch, worth=plan.worth)
+        wanted = self._rule.wanted(tallies, self.effort)
+        if not (self.hurry and wanted.enough):
+            if wanted.launch:
+                launch = _with_spares(wanted.launch, tallies) if self.hurry else wanted.launch
+                return Decision(wanted.reason, launch, worth=wanted.worth)
             for tally in tallies:
                 if tally.pending > tally.late:
                     return _WAIT

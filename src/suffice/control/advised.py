@@ -7,9 +7,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from suffice.control.counting import top_up, vote
 from suffice.control.rivals import PlainVote
 from suffice.control.state import Decision, Tally, Verdict
-from suffice.control.votes import top_up, vote
 from suffice.errors import InputError
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from math import lgamma, log
 
+from suffice.control.counting import is_silent, top_two, top_up
 from suffice.control.rivals import PlainVote, chance_of_lead
 from suffice.control.state import Decision, Tally
-from suffice.control.votes import is_silent, top_two, top_up
 from suffice.errors import InputError
 
 

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from suffice.control.profile import Profile
+from suffice._pricing import TOKEN_PRICE
 from suffice.errors import InputError
 from suffice.recording import RecordedQuestion
 
@@ -18,7 +19,8 @@ _PRIOR_QUESTIONS = 2
 
 def fit(
     questions: Sequence[RecordedQuestion], prices: Mapping[str, tuple[float, float]] | None
-) -> Profile:
+) -> dict[str, Any]:
+    """A `Profile`'s fields."""
     questions = [q for q in questions if q.gold is not None and q.arms]
     if not questions:
         raise InputError("A profile needs questions that have a gold answer and some samples.")
@@ -35,15 +37,15 @@ def fit(
     values, vectors = np.linalg.eigh(agreement[:-1, :-1] - chance)
     covariance = (vectors * values.clip(1e-3)) @ vectors.T
     weights = _weights(covariance, agreement[-1, :-1], chance, np.array(cost), len(questions))
-    return Profile(
-        arms,
-        len(questions),
-        cost,
-        vote_rate,
-        tuple((chance + covariance @ weights).clip(0, 0.999).tolist()),
-        tuple(map(tuple, (chance + covariance).clip(0, 0.999).tolist())),
-        chance,
-    )
+    return {
+        "arms": arms,
+        "questions": len(questions),
+        "cost": cost,
+        "vote_rate": vote_rate,
+        "accuracy": tuple((chance + covariance @ weights).clip(0, 0.999).tolist()),
+        "agreement": tuple(map(tuple, (chance + covariance).clip(0, 0.999).tolist())),
+        "chance": chance,
+    }
 
 
 def _usage(
@@ -53,13 +55,9 @@ def _usage(
 ) -> tuple[float, float]:
     """The mean cost of an arm's samples, and the share of them that vote."""
     arms = [q.arms[name] for q in questions if name in q.arms]
-    price_in, price_out = (1e6, 1e6) if prices is None else prices[name]
-    cost = sum(
-        arm.prompt_tokens * price_in + sum(arm.completion_tokens) / len(arm.answers) * price_out
-        for arm in arms
-    )
+    cost = sum(arm.mean_cost(TOKEN_PRICE if prices is None else prices[name]) for arm in arms)
     voted = sum(1 - arm.answers.count(None) / len(arm.answers) for arm in arms)
-    return cost / len(arms) / 1e6, (voted + 0.9) / (len(arms) + 1)
+    return cost / len(arms), (voted + 0.9) / (len(arms) + 1)
 
 
 def _pairs(question: RecordedQuestion, arms: Sequence[str]) -> Floats:

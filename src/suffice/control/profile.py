@@ -1,6 +1,6 @@
 """What calibration learns about some arms: their costs, and how they agree."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import isfinite
 from os import PathLike
@@ -9,15 +9,21 @@ from typing import Any, Self
 
 import orjson
 
+from suffice._formats import Format, UnknownVersion
 from suffice.errors import InputError
 from suffice.recording import RecordedQuestion
 
-_FORMAT = 1
+FORMAT: Format[Callable[[Any], Any]] = Format()
+"""A step rewrites the saved fields."""
 
 
 @dataclass(frozen=True, slots=True)
 class Profile:
-    """Made by `Solver.calibrate` or `Profile.fit`. It holds no question, answer or key."""
+    """What is known about some arms: their costs, their accuracy and how often they agree.
+
+    `Solver.calibrate` or `Profile.fit` makes one, and a Solver routes between arms by it. It holds
+    no question, answer or key.
+    """
 
     arms: tuple[str, ...]
     questions: int
@@ -53,7 +59,7 @@ class Profile:
         """Learn from recorded answers. `prices` are dollars per million tokens, by arm name."""
         from suffice.control.fitting import fit
 
-        return fit(questions, prices)
+        return cls(**fit(questions, prices))
 
     def select(self, names: Sequence[str]) -> Self:
         """The profile of these arms, in this order."""
@@ -77,7 +83,8 @@ class Profile:
         )
 
     def save(self, path: str | PathLike[str]) -> None:
-        text = orjson.dumps({"format": _FORMAT, "profile": self}, option=orjson.OPT_INDENT_2)
+        """Write it as JSON."""
+        text = orjson.dumps({"format": FORMAT.version, "profile": self}, option=orjson.OPT_INDENT_2)
         try:
             Path(path).write_bytes(text + b"\n")
         except OSError as error:
@@ -85,18 +92,19 @@ class Profile:
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
+        """Read what `save` wrote, in this or any earlier release."""
         try:
             saved = orjson.loads(Path(path).read_bytes())
-            if saved["format"] == _FORMAT:
-                return cls(**{name: _frozen(value) for name, value in saved["profile"].items()})
+            fields = saved["profile"]
+            for step in FORMAT.steps_from(saved["format"]):
+                fields = step(fields)
+            return cls(**{name: _frozen(value) for name, value in fields.items()})
         except OSError as error:
             raise InputError(f"Can't read the profile {path}: {error.strerror}.") from error
+        except UnknownVersion as error:
+            raise InputError(f"Can't read the profile {path}: {error}.") from error
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{path} is not a profile ({error!r}). Calibrate again.") from error
-        raise InputError(
-            f"{path} has profile format {saved['format']!r}, and this version of suffice reads "
-            f"{_FORMAT}. Calibrate again."
-        )
 
 
 def _frozen(value: Any) -> Any:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from math import comb, log
 
+from suffice.control.counting import PATIENCE, top_two, top_up, vote
 from suffice.control.state import Decision, Tally, Verdict
-from suffice.control.votes import PATIENCE, top_two, top_up, vote
 from suffice.errors import InputError
 
 

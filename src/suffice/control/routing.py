@@ -1,18 +1,33 @@
-"""With a profile: sample the arm that tells most per dollar, while any arm is worth its cost."""
+"""With a profile: sample the arm that tells most per dollar, while any arm is worth its cost.
+
+`Belief` turns the votes so far into each answer's chance of being right. Two separate questions are
+then asked of it.
+
+Is it worth going on? For each arm, look a few votes ahead, to the case in which they all go to a
+rival and the lead changes hands. The accuracy that this would gain, times its chance, is the worth
+of a sample. The question goes on while that exceeds the price of a sample for at least one arm.
+
+Which arm next? Not necessarily the one that could change the answer, since cheap votes that agree
+often make a dear one needless. It is the arm whose vote removes the most uncertainty per dollar.
+
+A round is built by taking these two steps again and again, supposing each time that the new vote
+goes to the leader. Every sample in the round would then be needed even in the best case, so they
+can all run at once with nothing wasted.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache
 from math import exp
 
 from suffice.control.belief import Belief, Table, Votes
+from suffice.control.counting import Wanted, best_answer, is_silent, pooled
 from suffice.control.profile import Profile
 from suffice.control.state import Tally, Verdict
 from suffice.control.stopping import price
-from suffice.control.votes import Plan, best_answer, is_silent, pooled
 
-_DETOUR = 6
+_EXTRA_CHEAP_VOTES = 6
 """While votes are unanimous, up to this many more cheap ones are tried if they could end it."""
-_WAVE = 16
+_LARGEST_ROUND = 16
 """The most samples that one decision starts."""
 
 
@@ -41,17 +56,17 @@ class Routing:
         self._cost = [cost / unit for cost in costs]
         # Gains here run about four times `stopping.worth`, which counts an overhead.
         # A profile of few questions has seen few of the rare cases in which more samples pay.
-        self._thrift = 3.6 * profile.questions / (profile.questions + 50)
-        self._plan = lru_cache(maxsize=8192)(self._make_plan)
+        self._price_factor = 3.6 * profile.questions / (profile.questions + 50)
+        self._wanted = lru_cache(maxsize=8192)(self._work_out)
 
-    def plan(self, tallies: Sequence[Tally], effort: float) -> Plan:
+    def wanted(self, tallies: Sequence[Tally], effort: float) -> Wanted:
         cap = sum(len(t.answers) + t.pending for t in tallies) + tallies[self._best].room
-        return self._plan(
+        return self._wanted(
             tuple(sorted(_by_answer(tallies).values())),
             tuple([len(t.answers) for t in tallies]),
             tuple([t.pending - t.late for t in tallies]),
             tuple([0 if is_silent(t) else t.room for t in tallies]),
-            self._thrift * price(cap, effort),
+            self._price_factor * price(cap, effort),
         )
 
     def verdict(self, tallies: Sequence[Tally]) -> Verdict:
@@ -64,9 +79,9 @@ class Routing:
         p_correct = min(max(chances[votes[answer]], 0.01), 0.995)
         return Verdict(answer, dict(pooled(tallies)), self._belief.confidence(table), p_correct)
 
-    def _make_plan(
+    def _work_out(
         self, table: Table, drawn: Votes, flying: Votes, rooms: Votes, bar: float
-    ) -> Plan:
+    ) -> Wanted:
         """Follow the rule as if every new sample went to the leader: all those are needed."""
         rates = [
             (voted + 2 * usual) / (samples + 2)
@@ -78,7 +93,7 @@ class Routing:
         enough = self._step(table, rates, reach, bar) is None
         leader, *others = self._belief.ranked(table) or [self._belief.no_votes]
         launch, unspent, worths = [0] * len(rooms), 1.0, []
-        for _ in range(_WAVE):
+        for _ in range(_LARGEST_ROUND):
             hoped = tuple(map(sum, zip(leader, flying, launch, strict=True)))
             table = tuple(sorted([hoped, *others])) if any(hoped) else ()
             step = self._step(table, rates, [int(room * unspent + 1e-9) for room in rooms], bar)
@@ -89,8 +104,8 @@ class Routing:
             unspent -= 1 / rooms[arm]
             worths.append(worth)
         if not worths:
-            return Plan(enough=enough)
-        return Plan(tuple(launch), worths[0], "these tell the most for their cost", enough)
+            return Wanted(enough=enough)
+        return Wanted(tuple(launch), worths[0], "these tell the most for their cost", enough)
 
     def _step(
         self, table: Table, rates: Sequence[float], rooms: Sequence[int], bar: float
@@ -112,7 +127,7 @@ class Routing:
         best, *rest = sorted((j for j, room in enumerate(rooms) if room), key=value, reverse=True)
         cheap = next((j for j in rest if self._cost[j] < self._cost[best] / 10), None)
         if cheap is not None and len(table) == 1:
-            more = min(_DETOUR, rooms[cheap] // 2)
+            more = min(_EXTRA_CHEAP_VOTES, rooms[cheap] // 2)
             hoped = tuple(n + more * (arm == cheap) for arm, n in enumerate(table[0]))
             # A long run from a weak arm must not pass for a reason to stop.
             sure = self._belief.chances((hoped,))[hoped] > 0.96

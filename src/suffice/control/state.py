@@ -4,10 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
+from suffice.result import Vote
+
+Stop = Literal["settled", "hard", "budget"]
+
 
 @dataclass(slots=True)
 class Tally:
-    """One arm's samples on one question. The runtime keeps it; a controller only reads it."""
+    """One arm's samples on one question. A `Poll` keeps it; a controller only reads it."""
 
     room: int = 0
     """How many more samples the budget can fund beyond `pending`, if all go to this arm."""
@@ -17,31 +21,35 @@ class Tally:
     """Samples in flight."""
     late: int = 0
     """How many of `pending` are stragglers (see `Controller.patience`)."""
+    votes: list[Vote] = field(default_factory=list)
+    """Finished samples in the order counted."""
     answers: list[str | None] = field(default_factory=list)
-    """Finished samples in the order counted. None is a sample without a vote."""
+    """Their answers alone. None is a sample without a vote."""
     counts: dict[str, int] = field(default_factory=dict)
-    lengths: dict[str, int] = field(default_factory=dict)
-    """Completion tokens, summed over each answer's votes."""
 
-    def add(self, answer: str | None, completion_tokens: int) -> None:
-        self.answers.append(answer)
+    def add(self, vote: Vote) -> None:
+        self.votes.append(vote)
+        self.answers.append(answer := vote.answer)
         if answer is not None:
             self.counts[answer] = self.counts.get(answer, 0) + 1
-            self.lengths[answer] = self.lengths.get(answer, 0) + completion_tokens
 
 
 class Decision(NamedTuple):
+    """What to do next: start samples, wait, or stop."""
+
     reason: str
     """A few words for the trace."""
     launch: Sequence[int] = ()
     """New samples for each arm, within its room. None at all means: wait for those in flight."""
-    stop: Literal["settled", "hard", "budget"] | None = None
+    stop: Stop | None = None
     """Ends the question, and cancels whatever is in flight."""
     worth: float = 0.0
     """Expected accuracy gained per launched sample. A batch funds the highest first."""
 
 
 class Verdict(NamedTuple):
+    """The best answer so far, and how far it can be trusted."""
+
     answer: str | None
     votes: Mapping[str, int]
     confidence: float

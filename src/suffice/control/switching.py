@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
+from suffice.control.counting import Wanted, is_silent, on_arm, top_two, vote
 from suffice.control.state import Tally, Verdict
 from suffice.control.stopping import SETTLED, confidence, price, votes_to_finish, worth
-from suffice.control.votes import Plan, is_silent, on_arm, top_two, vote
 
 _TURN = 3
 """The votes that an arm gets before it is judged."""
@@ -53,7 +53,7 @@ def _next_arm(tallies: Sequence[Tally], live: Sequence[int]) -> int:
 
 
 class Switching:
-    def plan(self, tallies: Sequence[Tally], effort: float) -> Plan:
+    def wanted(self, tallies: Sequence[Tally], effort: float) -> Wanted:
         live = []
         finished = flying = late = voted = 0
         for arm, tally in enumerate(tallies):
@@ -64,7 +64,7 @@ class Switching:
             if tally.room + tally.pending > tally.late and not is_silent(tally):
                 live.append(arm)
         if not live:
-            return Plan(enough=True)
+            return Wanted(enough=True)
         arm = _next_arm(tallies, live) if len(live) > 1 else live[0]
         scores = _scores(tallies)
         first, second = top_two(scores)
@@ -76,8 +76,8 @@ class Switching:
             # A lead over the first arm's stray answers is about one vote from settled.
             wanted = int(confidence(scores.values()) < SETTLED)
         if wanted <= flying:
-            return Plan(enough=not wanted)
-        return Plan(
+            return Wanted(enough=not wanted)
+        return Wanted(
             on_arm(arm, wanted - flying, tallies),
             worth(first + flying, second, votes + flying, room) * vote_rate,
             "the first arm isn't settling" if arm else "more votes are worth their cost",

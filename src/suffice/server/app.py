@@ -2,27 +2,28 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import orjson
 from aiohttp import web
 from aiohttp.typedefs import Handler
 from yarl import URL
 
-from suffice.budget import DEFAULT_SAMPLES, Budget, as_budget, check_positive
+from suffice._budget import DEFAULT_SAMPLES, Budget, as_budget, check_positive
+from suffice._model import Model, as_model
+from suffice._solver import VoteSettings
+from suffice._tasks import cancel_and_wait
 from suffice.errors import InputError
-from suffice.model import Model, as_model
 from suffice.result import Result
-from suffice.server import reply
-from suffice.server.door import Door
 from suffice.server.errors import ApiError, for_caller
+from suffice.server.gate import Gate
 from suffice.server.metrics import CONTENT_TYPE, Metrics
+from suffice.server.reply import chunks, completion
 from suffice.server.request import PASSED_ON, ChatRequest
 from suffice.server.voting import Outcome, Served, by_name
-from suffice.tasks import cancel_and_wait
 
 HEARTBEAT_SECONDS = 10.0
 """A stream starts after this long at the latest. Until then, an error keeps its HTTP status."""
@@ -45,15 +46,26 @@ async def serve(
     queue: int = 2048,
     drain: float = 300,
     allow_params: Collection[str] = (),
-    on_result: Callable[[Result], object] | None = None,
-    **settings: Any,
+    **settings: Unpack[VoteSettings],
 ) -> AsyncIterator[str]:
-    """Listen inside the block, which gets the base URL. docs/serve.md explains each setting."""
+    """Serve votes at an OpenAI-compatible address, inside a block that gets the base URL.
+
+    Args:
+        model: The models to serve, each under its own name.
+        host: The address to listen on. Any but loopback needs `api_key`.
+        port: The port. With 0, a free one.
+        api_key: The bearer token that callers must send.
+        budget: The limit for each request.
+        queue: The most requests under way at once.
+        drain: Seconds for which requests may go on after the block ends.
+        allow_params: Request parameters to pass upstream besides the usual ones.
+        settings: As for `Solver`, but without `strategies` messages go upstream unchanged.
+    """
     check_positive("queue", queue)
     check_positive("drain", drain or None, whole=False)
     if not 0 <= port <= 65_535:
         raise InputError(f"port must be from 0 to 65535, not {port}.")
-    door, metrics, budget = Door(host, api_key, queue), Metrics(), as_budget(budget)
+    gate, metrics, budget = Gate(host, api_key, queue), Metrics(), as_budget(budget)
     given: Sequence[Any] = model if isinstance(model, list | tuple) else [model]
     models = [await asyncio.to_thread(as_model, each) for each in given]
     for each in models:
@@ -61,14 +73,14 @@ async def serve(
 
     def count(name: str, result: Result) -> None:
         metrics.spent(name, result)
-        if on_result:
+        if on_result := settings.get("on_result"):
             on_result(result)
 
     served = {
-        name: Served(group, budget, on_result=partial(count, name), **settings)
+        name: Served(group, budget, settings | {"on_result": partial(count, name)})
         for name, group in by_name(models).items()
     }
-    routes = _Routes(served, door, metrics, budget, PASSED_ON.union(allow_params))
+    routes = _Routes(served, gate, metrics, budget, PASSED_ON.union(allow_params))
     runner = web.AppRunner(
         routes.app(),
         handler_cancellation=True,
@@ -81,7 +93,7 @@ async def serve(
             await stack.enter_async_context(entry.solver)
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
-        stack.push_async_callback(door.drain, drain)
+        stack.push_async_callback(gate.drain, drain)
         site = web.TCPSite(runner, host, port, backlog=4096)
         await site.start()
         stack.push_async_callback(site.stop)
@@ -93,12 +105,12 @@ class _Routes:
     def __init__(
         self,
         served: Mapping[str, Served],
-        door: Door,
+        gate: Gate,
         metrics: Metrics,
         budget: Budget,
         allowed: Collection[str],
     ) -> None:
-        self._served, self._door, self._metrics = served, door, metrics
+        self._served, self._gate, self._metrics = served, gate, metrics
         self._budget, self._allowed = budget, allowed
         self._created = int(time.time())
 
@@ -115,7 +127,7 @@ class _Routes:
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
             if request.path != "/health":
-                self._door.check_caller(request)
+                self._gate.check_caller(request)
             return await handler(request)
         except web.HTTPException as unrouted:
             message = f"{unrouted.reason}. This server has /v1/chat/completions and /v1/models."
@@ -127,18 +139,18 @@ class _Routes:
         name, status, started = "", _CALLER_LEFT, time.monotonic()
         stream = None
         try:
-            request = ChatRequest.parse(await self._door.admit(http), self._budget, self._allowed)
+            request = ChatRequest.parse(await self._gate.admit(http), self._budget, self._allowed)
             served, name = self._find(request.model), request.model
             response: web.StreamResponse
             if request.stream:
                 response = stream = web.StreamResponse(headers=_STREAM_HEADERS)
                 outcome = await _with_heartbeat(served, request, http, stream)
-                events = reply.chunks(name, outcome, include_usage=request.include_usage)
+                events = chunks(name, outcome, include_usage=request.include_usage)
                 await stream.prepare(http)
                 await stream.write_eof(_events(events))
             else:
                 outcome = await served.answer(request)
-                response = _json(reply.completion(name, outcome))
+                response = _json(completion(name, outcome))
             status = 200
             self._metrics.replied(name, outcome.stop_reason, time.monotonic() - started)
             return response
@@ -163,11 +175,11 @@ class _Routes:
         return _json(self._card(name))
 
     async def _health(self, _: web.Request) -> web.Response:
-        self._door.check_open()
+        self._gate.check_open()
         return _json({"status": "ok"})
 
     async def _scrape(self, _: web.Request) -> web.Response:
-        text = self._metrics.text(self._door.in_flight)
+        text = self._metrics.text(self._gate.in_flight)
         return web.Response(body=text.encode(), headers={"Content-Type": CONTENT_TYPE})
 
     def _find(self, name: str) -> Served:

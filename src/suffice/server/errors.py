@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from traceback import format_tb
 from typing import Any
 
+from suffice._output import log
 from suffice.errors import (
     BackendError,
     BackendUnavailable,
@@ -18,7 +19,6 @@ from suffice.errors import (
     SufficeError,
     UnknownModel,
 )
-from suffice.log import log
 
 # The runtime has already retried, and a client's own retries would multiply the bill.
 NO_RETRY = {"x-should-retry": "false"}

@@ -4,9 +4,7 @@ import secrets
 import time
 from typing import Any
 
-import orjson
-
-from suffice.backends import Choice
+from suffice._messages import Choice
 from suffice.result import Usage
 from suffice.server.voting import Outcome
 
@@ -47,7 +45,8 @@ def _head(model: str, kind: str) -> Document:
 def _message(choice: Choice) -> tuple[Document, str]:
     message: Document = {"role": "assistant", "content": choice.text, "refusal": None}
     if choice.finish == "tool_calls":
-        message |= orjson.loads(choice.text)
+        calls = [call.to_message() for call in choice.tool_calls]
+        message |= {"content": choice.text or None, "tool_calls": calls}
     elif choice.finish == "refused":
         # OpenAI's own way: a model's refusal ends normally, and a filter leaves no words.
         message |= {"content": None, "refusal": choice.text or None}

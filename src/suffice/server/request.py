@@ -7,11 +7,11 @@ from typing import Any
 
 import orjson
 
-from suffice.answers import KINDS
-from suffice.backends import Message
-from suffice.budget import UNSTATED_SAMPLES, Budget, as_budget, check_positive
+from suffice._budget import UNSTATED_SAMPLES, Budget, as_budget, check_positive
+from suffice._messages import Message
+from suffice._question import Question
+from suffice.answers import KINDS, KindName
 from suffice.errors import InputError
-from suffice.question import Question
 from suffice.server.errors import ApiError, invalid
 
 MOST_VALUES = 100_000
@@ -54,7 +54,7 @@ class ChatRequest:
     """What `response_format` asks for. Empty for any JSON object, and None for text."""
     offers_tools: bool
     budget: Budget
-    kind: str | None
+    kind: KindName | None
     fields: tuple[str, ...] | None
 
     @property

@@ -3,29 +3,28 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
-from suffice.answers import Kind
-from suffice.arm import Arm
-from suffice.backends import Choice
-from suffice.budget import Budget
+from suffice._budget import Budget
+from suffice._messages import Choice
+from suffice._model import Model
+from suffice._runtime.caps import callers_cap
+from suffice._runtime.setup import Check
+from suffice._solver import Solver, VoteSettings
 from suffice.cluster.quota import met_shared_cap
-from suffice.control import Adaptive, Profile
+from suffice.control import Adaptive
 from suffice.errors import InputError, SufficeError
-from suffice.model import Model
 from suffice.result import Result, Sample
-from suffice.server.ballot import Ballot
+from suffice.server.as_given import AsGiven
 from suffice.server.errors import NO_RETRY, ApiError
 from suffice.server.prose import asks_for_prose
 from suffice.server.request import ChatRequest
-from suffice.server.wary import Wary
-from suffice.solver import Solver
-from suffice.strategies import Strategy
+from suffice.server.scouting import Scouting
+from suffice.strategies.arm import Arm
 
 ALL_MODELS = "suffice"
 """The name under which several models vote together."""
 NO_SHORT_ANSWER, GREEDY = "no_short_answer", "greedy"
-_LARGEST_CAP = 131_072
 
 
 class Outcome(NamedTuple):
@@ -35,36 +34,36 @@ class Outcome(NamedTuple):
     """The result's, or else why there was no vote."""
 
 
+class _PassedOn(TypedDict):
+    system: str | None
+    check: Check | None
+    on_result: Callable[[Result], object] | None
+
+
 class Served:
     """One name in /v1/models. The settings are `Solver`'s, but no strategy is the default."""
 
-    def __init__(
-        self,
-        models: Sequence[Model],
-        budget: Budget,
-        *,
-        strategies: Sequence[str | Strategy] | str | Strategy | None = None,
-        kind: Kind = "auto",
-        profile: Profile | None = None,
-        effort: float = 1.0,
-        hurry: bool = False,
-        abstain: bool = False,
-        on_result: Callable[[Result], object] | None = None,
-        **settings: Any,
-    ) -> None:
-        self._models, self._kind = models, kind
-        self._settings = {"on_result": on_result, **settings}
+    def __init__(self, models: Sequence[Model], budget: Budget, settings: VoteSettings) -> None:
+        if "controller" in settings:
+            raise InputError("The proxy chooses its own controller.")
+        self._models, self._kind = models, settings.get("kind", "auto")
+        self._passed_on: _PassedOn = {
+            "system": settings.get("system"),
+            "check": settings.get("check"),
+            "on_result": settings.get("on_result"),
+        }
+        strategies, profile = settings.get("strategies"), settings.get("profile")
         self._has_strategies = bool(strategies or profile)  # A profile is of strategies.
-        self.solver = Solver(models, strategies=strategies or "cot", kind=kind, **settings)
+        self.solver = Solver(models, **settings | {"strategies": strategies or "cot"})
         """It answers nothing itself. While it is entered, connections stay open."""
         self.solver.solve_many((), budget)  # A dollar budget without a price fails now.
-        selected = profile and profile.select([arm.name for arm in self.solver.arms])
-        self._controller = Adaptive(effort, hurry, abstain)
-        self._strategies_controller = Adaptive(effort, hurry, abstain, selected)
+        self._strategies_controller = self.solver.controller
+        tuning = settings.get("effort", 1.0), settings.get("hurry", False)
+        self._controller = Adaptive(*tuning, settings.get("abstain", False))
 
     async def answer(self, request: ChatRequest) -> Outcome:
         models = [_as_asked(model, request) for model in self._models]
-        ballot = Ballot(request, request.kind or self._kind)
+        plain = AsGiven(request, request.kind or self._kind)
         no_vote = None
         if request.wants_text and not request.names_its_answer and asks_for_prose(request.prompt):
             no_vote = NO_SHORT_ANSWER
@@ -73,9 +72,9 @@ class Served:
         if no_vote:
             request = replace(request, budget=replace(request.budget, samples=1))
         prompted = self._has_strategies and request.wants_text and no_vote != NO_SHORT_ANSWER
-        arms, controller = self._contest(request, models, ballot, prompted=prompted)
+        arms, controller = self._contest(request, models, plain, prompted=prompted)
 
-        solver = Solver(arms, kind=ballot.reads, controller=controller, **self._settings)
+        solver = Solver(arms, kind=plain.reads, controller=controller, **self._passed_on)
         await asyncio.sleep(0)  # Others get a turn between reading a large body and sending it.
         try:
             result = await solver.solve(request.messages, request.budget)
@@ -87,25 +86,25 @@ class Served:
         choice = _winner(result, wants_json=request.schema is not None)
         if choice.finish in ("length", "refused"):
             return Outcome(choice, result, result.stop_reason)
-        if no_vote == NO_SHORT_ANSWER or (controller.scout and not ballot.has_short_answer):
+        if no_vote == NO_SHORT_ANSWER or (controller.scout and not plain.has_short_answer):
             unvoted = replace(result, answer=None, votes={}, confidence=0.0, p_correct=None)
             return Outcome(choice, unvoted, NO_SHORT_ANSWER)
         return Outcome(choice, result, no_vote or result.stop_reason)
 
     def _contest(
-        self, request: ChatRequest, models: Sequence[Model], ballot: Ballot, *, prompted: bool
-    ) -> tuple[list[Arm], Wary]:
+        self, request: ChatRequest, models: Sequence[Model], plain: AsGiven, *, prompted: bool
+    ) -> tuple[list[Arm], Scouting]:
         """The arms that take part, and their controller."""
-        as_given = [Arm(model, ballot) for model in models]
-        scout = None if request.names_its_answer else ballot
+        as_given = [Arm(model, plain) for model in models]
+        scout = None if request.names_its_answer else plain
         if not prompted:
-            return as_given, Wary(self._controller, scout)
+            return as_given, Scouting(self._controller, scout)
         twins = dict(zip(self._models, models, strict=True))
         arms = [Arm(twins[a.model], a.strategy, name=a.name) for a in self.solver.arms]
         if scout and self._kind == "auto" and request.budget.samples != 1:
             # A strategy's wording would spoil a chat, so the first reply is asked for without it.
-            return [as_given[0], *arms], Wary(self._strategies_controller, scout, first_voter=1)
-        return arms, Wary(self._strategies_controller)
+            return [as_given[0], *arms], Scouting(self._strategies_controller, scout, first_voter=1)
+        return arms, Scouting(self._strategies_controller)
 
 
 def by_name(models: Sequence[Model]) -> dict[str, Sequence[Model]]:
@@ -121,11 +120,7 @@ def by_name(models: Sequence[Model]) -> dict[str, Sequence[Model]]:
 
 
 def _as_asked(model: Model, request: ChatRequest) -> Model:
-    cap = None
-    if request.max_tokens:
-        # A cap is reserved in limits that all callers share, so a huge one would shut them out.
-        most = min(model.max_tokens or _LARGEST_CAP, max(model.account.limiter.tpm / 2, 1))
-        cap = int(min(request.max_tokens, most))
+    cap = callers_cap(model, request.max_tokens) if request.max_tokens else None
     return model.replace(max_tokens=cap, params=request.params)
 
 
@@ -141,7 +136,7 @@ def _winner(result: Result, *, wants_json: bool) -> Choice:
         raise _why_no_reply(result)
 
     def rank(entry: tuple[bool, Choice]) -> tuple[bool, ...]:
-        lost, (text, finish) = entry
+        lost, (text, finish, *_) = entry
         wrapped = wants_json and not text.lstrip().startswith(("{", "["))
         return lost, finish in ("length", "refused"), wrapped
 
@@ -154,7 +149,7 @@ def _reply_of(sample: Sample) -> Choice | None:
         return None
     if len(replies) > 1 and sample.outcome == "voted":
         return Choice(sample.text or "")
-    return Choice(replies[-1].text, replies[-1].finish)  # type: ignore[arg-type]
+    return replies[-1].choice
 
 
 def _why_no_reply(result: Result) -> ApiError:

@@ -1,20 +1,22 @@
 """What is stored for each question, sample and call, and the keys that it is found by."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from hashlib import blake2b
 from itertools import count
 from typing import Any, Self
 
 import orjson
 
-from suffice.arm import Arm
-from suffice.backends import Message, Tokens
-from suffice.model import Model
-from suffice.question import Item
+from suffice._messages import Choice, Message, Tokens
+from suffice._model import Model
+from suffice._question import Item
+from suffice.answers import Kind, Structured, schemas
 from suffice.result import Call, Sample, Usage
 from suffice.store.database import Database, Path
-from suffice.strategies import name_of
+from suffice.store.migrations import first_instructions
+from suffice.strategies.arm import Arm
+from suffice.strategies.names import name_of
 
 
 def _digest(*parts: object) -> bytes:
@@ -61,7 +63,7 @@ class Store:
     def holds(self, key: bytes) -> bool:
         return key in self._held
 
-    def journal(self, key: bytes, item: Item) -> "QuestionLog":
+    def log_of(self, key: bytes, item: Item) -> "StoredQuestion":
         self.database.write(
             "INSERT INTO questions VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
             "id = ifnull(excluded.id, id), gold = ifnull(excluded.gold, gold), "
@@ -72,52 +74,78 @@ class Store:
             item.gold,
             item.kind,
         )
-        return QuestionLog(self, key)
+        return StoredQuestion(self, key)
 
 
-class QuestionLog:
+class StoredQuestion:
     def __init__(self, store: Store, key: bytes) -> None:
         self.store, self.key = store, key
         self._arms: list[tuple[bytes, str]] = []
 
-    async def load(
-        self, arms: Sequence[Arm], instruction: str
-    ) -> Sequence[tuple[int, "StoredSample"]]:
-        for arm in arms:
-            models = [model.identity for model in arm.models]
-            key = _digest(arm.name, name_of(arm.strategy), models, instruction)
-            self._arms.append((key, arm.name))
+    async def load(self, arms: Sequence[Arm], kind: Kind) -> Sequence[tuple[int, "StoredSample"]]:
+        kind_name = _name_of_kind(kind)
+        self._arms = [(_arm_key(arm, kind_name), arm.name) for arm in arms]
         if not self.store.holds(self.key):
             return []
-        positions = {key: position for position, (key, _) in enumerate(self._arms)}
+        known = {
+            _arm_key(arm, wording): (position, wording)
+            for position, arm in enumerate(arms)
+            for wording in (kind_name, *first_instructions(kind_name))
+        }
         samples: dict[int, tuple[int, StoredSample]] = {}
-        for arm_key, outcome, _, sample, key, *call in await self.store.database.read(
-            "SELECT arm_key, outcome, calls.* FROM samples JOIN calls ON sample = samples.id "
-            "WHERE question = ? ORDER BY sample, calls.id",
+        for arm_key, outcome, instruction, _, number, key, *call in await self.store.database.read(
+            "SELECT arm_key, outcome, instruction, calls.* FROM samples "
+            "JOIN calls ON sample = samples.id WHERE question = ? ORDER BY sample, calls.id",
             self.key,
         ):
-            if (position := positions.get(arm_key)) is None:
+            if arm_key not in known:
                 continue
-            if sample not in samples:
-                stored = StoredSample(self, self._arms[position], sample, outcome is not None)
-                samples[sample] = position, stored
-            samples[sample][1].past.append((key, _call(*call)))
+            arm, wording = known[arm_key]
+            if number not in samples:
+                wording = wording if instruction is None else instruction
+                stored = StoredSample(self, self._arms[arm], number, wording, outcome is not None)
+                samples[number] = arm, stored
+            samples[number][1].remember(key, _call(*call))
         return list(samples.values())
 
-    def new(self, arm: int) -> "StoredSample":
-        return StoredSample(self, self._arms[arm], next(self.store.sample_ids), finished=False)
+    def new(self, arm: int, instruction: str) -> "StoredSample":
+        number = next(self.store.sample_ids)
+        return StoredSample(self, self._arms[arm], number, instruction, finished=False)
+
+
+def _arm_key(arm: Arm, kind_name: str) -> bytes:
+    models = [model.identity for model in arm.models]
+    return _digest(arm.name, name_of(arm.strategy), models, kind_name)
+
+
+def _name_of_kind(kind: Kind) -> str:
+    """What the model is asked for, in a form that doesn't change with our wording."""
+    asked = kind.schema if isinstance(kind, Structured) else kind
+    if isinstance(asked, Mapping):
+        return schemas.for_schema(asked)[0]
+    if isinstance(asked, type):
+        return schemas.for_model(asked)[0]
+    return asked if isinstance(asked, str) else ""
 
 
 class StoredSample:
     def __init__(
-        self, question: QuestionLog, arm: tuple[bytes, str], number: int, finished: bool
+        self,
+        question: StoredQuestion,
+        arm: tuple[bytes, str],
+        number: int,
+        instruction: str,
+        finished: bool,
     ) -> None:
         self.past: list[tuple[bytes, Call]] = []
-        self.finished = finished
+        self.instruction, self.finished = instruction, finished
         self._store, self._question, self._arm = question.store, question.key, arm
         self._number = number
         self._started = False
         self._open: dict[object, tuple[int, bytes]] = {}
+
+    def remember(self, key: bytes, call: Call) -> None:
+        self.past.append((key, call))
 
     def key(self, model: Model, messages: Sequence[Message], occurrence: int) -> bytes:
         return _digest(model.identity, messages, occurrence)
@@ -127,11 +155,12 @@ class StoredSample:
         if not self._started:
             self._started = True
             database.write(
-                "INSERT INTO samples VALUES (?, ?, ?, ?, 1, NULL, NULL) "
+                "INSERT INTO samples VALUES (?, ?, ?, ?, 1, NULL, NULL, ?, NULL) "
                 "ON CONFLICT DO UPDATE SET starts = starts + 1, outcome = NULL, answer = NULL",
                 self._number,
                 self._question,
                 *self._arm,
+                self.instruction,
             )
         self._open[entry] = number, _ = next(self._store.call_ids), key
         self._write(number, key, worst)
@@ -147,20 +176,28 @@ class StoredSample:
 
     def ended(self, sample: Sample) -> None:
         self._store.database.write(
-            "UPDATE samples SET outcome = ?, answer = ? WHERE id = ?",
+            "UPDATE samples SET outcome = ?, answer = ?, score = ? WHERE id = ?",
             sample.outcome,
             sample.answer,
+            sample.score,
             self._number,
         )
 
     def _write(self, number: int, key: bytes, call: Call) -> None:
+        _, _, _, reasoning, opaque = call.choice or Choice("")
         self._store.database.write(
-            "REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(number, self._number, key, call.model, call.text, call.finish, *call.tokens),
-            *(call.usd, call.estimated, call.seconds),
+            *(call.usd, call.estimated, call.seconds, reasoning),
+            orjson.dumps(opaque, default=dict).decode() if opaque else None,
         )
 
 
-def _call(model: str, text: str, finish: Any, *numbers: Any) -> Call:
-    *tokens, usd, estimated, seconds = numbers
-    return Call(model, (), text, finish, Tokens(*tokens), usd, bool(estimated), 0.0, seconds, True)
+def _call(model: str, text: str, finish: Any, *columns: Any) -> Call:
+    *tokens, usd, estimated, seconds, reasoning, opaque = columns
+    choice = None
+    if finish not in ("error", "cancelled"):
+        choice = Choice.from_text(text, finish)
+        choice = choice._replace(reasoning=reasoning, opaque=opaque and orjson.loads(opaque))
+    bill = Tokens(*tokens), usd, bool(estimated)
+    return Call(model, (), text, finish, *bill, seconds=seconds, stored=True, choice=choice)

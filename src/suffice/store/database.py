@@ -8,30 +8,12 @@ from contextlib import closing, contextmanager
 from os import PathLike
 from typing import Any
 
+from suffice._formats import UnknownVersion
 from suffice.errors import StoreError
+from suffice.store.migrations import FIRST_SCHEMA, FORMAT
 
 APPLICATION_ID = int.from_bytes(b"sffc")
-FORMAT_VERSION = 1
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE questions (key BLOB PRIMARY KEY, id TEXT, question TEXT, gold TEXT, kind TEXT);
-CREATE TABLE samples (
-    id INTEGER PRIMARY KEY, question BLOB NOT NULL, arm_key BLOB NOT NULL, arm TEXT NOT NULL,
-    starts INTEGER NOT NULL, outcome TEXT, answer TEXT
-);
-CREATE TABLE calls (
-    id INTEGER PRIMARY KEY, sample INTEGER NOT NULL, key BLOB NOT NULL, model TEXT NOT NULL,
-    text TEXT NOT NULL, finish TEXT NOT NULL, prompt_tokens INTEGER NOT NULL,
-    completion_tokens INTEGER NOT NULL, reasoning_tokens INTEGER NOT NULL,
-    cached_tokens INTEGER NOT NULL, cache_write_tokens INTEGER NOT NULL, usd REAL,
-    estimated INTEGER NOT NULL, seconds REAL NOT NULL
-);
-CREATE INDEX samples_by_question ON samples (question);
-CREATE INDEX calls_by_sample ON calls (sample);
-PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
-"""
+_STAMP = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT.version};"
 
 Path = str | PathLike[str]
 _Statement = tuple[str, Sequence[Any]]
@@ -41,6 +23,8 @@ _Statement = tuple[str, Sequence[Any]]
 def explained(path: Path) -> Iterator[None]:
     try:
         yield
+    except UnknownVersion as error:
+        raise StoreError(f"The store {path} can't be used: {error}.") from error
     except (sqlite3.Error, UnicodeError) as error:
         advice = {
             sqlite3.SQLITE_BUSY: "another run is using it. Wait for that, or name another store.",
@@ -54,7 +38,7 @@ def explained(path: Path) -> Iterator[None]:
 
 
 def connect(path: Path) -> sqlite3.Connection:
-    """Open or create a store, and hold it against all others until it is closed."""
+    """Open a store, creating or migrating it, and hold it against all others until it is closed."""
     with explained(path):
         connection = sqlite3.connect(path, timeout=0.2)
         try:
@@ -65,11 +49,11 @@ def connect(path: Path) -> sqlite3.Connection:
             )
             if tables and owner != APPLICATION_ID:
                 raise StoreError(f"{path} is another program's database. Name a new file.")
-            if tables and version != FORMAT_VERSION:
-                raise StoreError(f"{path} has format {version}. Upgrade suffice to read it.")
+            steps = FORMAT.steps_from(version) if tables else [FIRST_SCHEMA, *FORMAT.steps]
             connection.execute("PRAGMA journal_mode = WAL")
             connection.execute("PRAGMA synchronous = FULL")
-            connection.executescript("BEGIN EXCLUSIVE; COMMIT;" if tables else _SCHEMA)
+            stamp = _STAMP if steps else ""
+            connection.executescript(f"BEGIN EXCLUSIVE; {''.join(steps)} {stamp} COMMIT;")
         except BaseException:
             connection.close()
             raise

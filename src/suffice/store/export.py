@@ -9,13 +9,14 @@ from operator import itemgetter
 import orjson
 
 from suffice.errors import StoreError
-from suffice.grading import spelt_as_in
 from suffice.recording import RecordedArm, RecordedQuestion
+from suffice.recording.grading import spelt_as_in
+from suffice.result import Vote
 from suffice.store.database import Path, connect, explained
 
 _SAMPLES = """
 SELECT questions.rowid, questions.id, questions.question, gold, kind, arm, arm_key, answer,
-       sum(prompt_tokens), sum(completion_tokens)
+       sum(prompt_tokens), sum(completion_tokens), score
 FROM questions JOIN samples ON samples.question = questions.key JOIN calls ON sample = samples.id
 WHERE outcome IS NOT NULL AND finish NOT IN ('error', 'cancelled')
 GROUP BY questions.rowid, samples.id ORDER BY questions.rowid, samples.id
@@ -31,10 +32,10 @@ def export_recording(path: Path) -> Iterator[RecordedQuestion]:
         for (number, id_, question, gold, kind), group in groupby(rows, itemgetter(0, 1, 2, 3, 4)):
             samples = [row[5:] for row in group]
             newest = {arm: key for arm, key, *_ in samples}
-            by_arm: dict[str, list[tuple[str | None, int, int]]] = {}
-            for arm, key, answer, prompt, completion in samples:
+            by_arm: dict[str, list[Vote]] = {}
+            for arm, key, *vote in samples:
                 if key == newest[arm]:
-                    by_arm.setdefault(arm, []).append((answer, prompt, completion))
+                    by_arm.setdefault(arm, []).append(Vote(*vote))
             arms = {name: RecordedArm.of(samples) for name, samples in by_arm.items()}
             asked = orjson.loads(question)
             text = asked if isinstance(asked, str) else question

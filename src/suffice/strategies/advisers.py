@@ -1,16 +1,16 @@
 """Strategies whose "answer" is advice to a controller: the model judging its own task."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from suffice.strategies.base import Chat, fill, numbered
+from suffice.strategies.base import BaseStrategy, Chat, fill, numbered
 from suffice.strategies.tree import chosen_number
 
 
 @dataclass(frozen=True)
-class JudgeDifficulty:
+class JudgeDifficulty(BaseStrategy):
     """The first arm under `control.JudgedDifficulty`."""
 
     name: ClassVar = "judge_difficulty"
@@ -20,17 +20,16 @@ class JudgeDifficulty:
         'Reply "easy" if so, and "hard" if not.'
     )
 
-    @staticmethod
-    def kind(reply: str) -> str | None:
-        found: list[str] = re.findall(r"\b(easy|hard)\b", reply.lower())
-        return found[-1] if found else None
+    @property
+    def kind(self) -> Callable[[str], str | None]:
+        return _easy_or_hard
 
     async def __call__(self, chat: Chat, question: str) -> str:
         return await chat(fill(self.prompt, question=question))
 
 
 @dataclass(frozen=True)
-class PickStrategy:
+class PickStrategy(BaseStrategy):
     """The first arm under `control.ModelsChoice`. `options` describe the other arms, in order."""
 
     name: ClassVar = "pick_strategy"
@@ -41,10 +40,19 @@ class PickStrategy:
         'End with "Best choice:" and the number of the method.'
     )
 
-    @staticmethod
-    def kind(reply: str) -> str | None:
-        return str(number) if (number := chosen_number(reply)) else None
+    @property
+    def kind(self) -> Callable[[str], str | None]:
+        return _chosen_method
 
     async def __call__(self, chat: Chat, question: str) -> str:
         options = numbered("Method", self.options)
         return await chat(fill(self.prompt, question=question, options=options))
+
+
+def _easy_or_hard(reply: str) -> str | None:
+    found: list[str] = re.findall(r"\b(easy|hard)\b", reply.lower())
+    return found[-1] if found else None
+
+
+def _chosen_method(reply: str) -> str | None:
+    return str(number) if (number := chosen_number(reply)) else None

@@ -2,16 +2,17 @@
 
 import asyncio
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Protocol, TypeVar
 
-from suffice.backends import Message
+from suffice._messages import Message
+from suffice._model import Model
+from suffice._question import Prompt
+from suffice._tasks import cancel_and_wait
 from suffice.errors import SufficeError
-from suffice.model import Model
-from suffice.question import Prompt
 from suffice.result import NoVote
-from suffice.tasks import cancel_and_wait
 
 T = TypeVar("T")
 
@@ -42,6 +43,60 @@ class Shape(NamedTuple):
     """How many earlier replies its prompts hold, summed over its calls."""
     restated: int = 0
     """How many times they hold the question, beyond once each."""
+
+
+class BaseStrategy(ABC):
+    """A strategy that declares what it does. A plain coroutine function will also serve."""
+
+    @property
+    def name(self) -> str:
+        """Its part of an arm's name."""
+        return type(self).__name__
+
+    @property
+    def shape(self) -> Shape:
+        return Shape()
+
+    @property
+    def models(self) -> Sequence[Model]:
+        """The models that it calls besides the arm's own."""
+        return ()
+
+    @property
+    def kind(self) -> Callable[[str], str | None] | None:
+        """How to read its replies, if they advise the controller and don't answer the question."""
+        return None
+
+    @abstractmethod
+    async def __call__(self, chat: Chat, question: str) -> str | None:
+        """The reply that votes, or None."""
+
+
+class _Undeclared(BaseStrategy):
+    """A user's function, which may carry `name`, `shape` and `models` as attributes."""
+
+    def __init__(self, function: Strategy) -> None:
+        self._function = function
+
+    @property
+    def name(self) -> str:
+        own_name = getattr(self._function, "__name__", type(self._function).__name__)
+        return getattr(self._function, "name", own_name)
+
+    @property
+    def shape(self) -> Shape:
+        return getattr(self._function, "shape", super().shape)
+
+    @property
+    def models(self) -> Sequence[Model]:
+        return getattr(self._function, "models", super().models)
+
+    async def __call__(self, chat: Chat, question: str) -> str | None:
+        return await self._function(chat, question)
+
+
+def declared(strategy: Strategy) -> BaseStrategy:
+    return strategy if isinstance(strategy, BaseStrategy) else _Undeclared(strategy)
 
 
 class NoReply(SufficeError):

@@ -5,11 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar
 
-from suffice.backends import Message
-from suffice.budget import check_positive
+from suffice._budget import check_positive
+from suffice._messages import Message
+from suffice._model import Model
 from suffice.errors import InputError
-from suffice.model import Model
 from suffice.strategies.base import (
+    BaseStrategy,
     Chat,
     NoReply,
     Shape,
@@ -24,7 +25,9 @@ from suffice.strategies.simple import cot
 
 
 @dataclass(frozen=True)
-class Debate:
+class Debate(BaseStrategy):
+    """Agents answer, read each other and answer again. The last round's majority votes."""
+
     name: ClassVar = "debate"
 
     agents: int = 3
@@ -73,12 +76,12 @@ class Debate:
             return dict(filter(None, await together(speak(agent, heard) for agent in agents)))
 
         replies = await hold_round(range(self.agents), {})
-        camps = by_answer(chat, replies.values())
+        groups = by_answer(chat, replies.values())
         with suppress(NoReply):  # If a whole round fails, the one before it stands.
             for _ in range(self.rounds - 1):
-                agreed = camps and len(camps[0]) == len(replies)
+                agreed = groups and len(groups[0]) == len(replies)
                 if len(replies) == 1 or (agreed and self.early_stop):
                     break
                 replies = await hold_round(list(replies), replies)
-                camps = by_answer(chat, replies.values()) or camps
-        return camps[0][0] if camps else next(iter(replies.values()))
+                groups = by_answer(chat, replies.values()) or groups
+        return groups[0][0] if groups else next(iter(replies.values()))

@@ -4,13 +4,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar
 
-from suffice.budget import check_positive
-from suffice.strategies.base import Chat, NoReply, Shape, assistant, fill, user
+from suffice._budget import check_positive
+from suffice.strategies.base import BaseStrategy, Chat, NoReply, Shape, assistant, fill, user
 from suffice.strategies.simple import direct
 
 
 @dataclass(frozen=True)
-class SelfRefine:
+class SelfRefine(BaseStrategy):
+    """An answer, and then rounds of critique and revision in the same chat."""
+
     name: ClassVar = "self_refine"
 
     rounds: int = 2

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from suffice.strategies.base import Chat, Shape, fill
+from suffice.strategies.base import BaseStrategy, Chat, Shape, fill
 
 
 @dataclass(frozen=True)
-class Ask:
-    """One call, with this prompt."""
+class Ask(BaseStrategy):
+    """One call with this prompt, in which {question} and {instruction} are filled in."""
 
     prompt: str
     name: str = "ask"
@@ -37,7 +37,7 @@ analogical = Ask(
 
 
 @dataclass(frozen=True)
-class StepBack:
+class StepBack(BaseStrategy):
     """Ask for the principles behind the question, then solve it with them in a new chat."""
 
     name: ClassVar = "step_back"

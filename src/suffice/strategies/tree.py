@@ -6,13 +6,22 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar
 
-from suffice.budget import check_positive
-from suffice.strategies.base import Chat, NoReply, Shape, by_answer, fill, numbered, together
+from suffice._budget import check_positive
+from suffice.strategies.base import (
+    BaseStrategy,
+    Chat,
+    NoReply,
+    Shape,
+    by_answer,
+    fill,
+    numbered,
+    together,
+)
 from suffice.strategies.simple import cot
 
 
 @dataclass(frozen=True)
-class TreeOfThoughts:
+class TreeOfThoughts(BaseStrategy):
     """At depth 1 the branches are whole solutions. Deeper, all levels but the last add one step."""
 
     name: ClassVar = "tree_of_thoughts"
@@ -66,22 +75,22 @@ class TreeOfThoughts:
         paths = [""]
         for _ in range(self.depth - 1):
             paths = await branch(self.step_prompt, paths)
-            verdicts = await self._judge(chat, question, paths)
-            paths = sorted(dict.fromkeys(paths), key=lambda path: -verdicts[path])[: self.beam]
+            picks = await self._judge(chat, question, paths)
+            paths = sorted(dict.fromkeys(paths), key=lambda path: -picks[path])[: self.beam]
 
         solutions = await branch(self.finish_prompt if self.depth > 1 else self.prompt, paths)
-        camps = by_answer(chat, solutions)
-        candidates = [solution for solution in solutions if any(solution in c for c in camps)]
-        if verdicts := await self._judge(chat, question, candidates):
-            # Among equal verdicts, the answer that more branches reached comes first.
-            return max((s for camp in camps for s in camp), key=lambda s: verdicts[s])
-        if len(camps) == 1 or (camps and len(camps[0]) > len(camps[1])):
-            return camps[0][0]
+        groups = by_answer(chat, solutions)
+        candidates = [solution for solution in solutions if any(solution in c for c in groups)]
+        if picks := await self._judge(chat, question, candidates):
+            # Among equal picks, the answer that more branches reached comes first.
+            return max((s for group in groups for s in group), key=lambda s: picks[s])
+        if len(groups) == 1 or (groups and len(groups[0]) > len(groups[1])):
+            return groups[0][0]
         return None
 
     async def _judge(self, chat: Chat, question: str, candidates: list[str]) -> Counter[str]:
-        """How many judges chose each candidate. An unusable verdict is dropped."""
-        verdicts: Counter[str] = Counter()
+        """How many judges chose each candidate. An unusable reply is dropped."""
+        picks: Counter[str] = Counter()
         if len(candidates) > 1:
             listed = numbered("Attempt", candidates)
             prompt = fill(
@@ -90,13 +99,13 @@ class TreeOfThoughts:
             with suppress(NoReply):
                 for reply in await together(chat(prompt) for _ in range(self.judges)):
                     if reply and 1 <= (number := chosen_number(reply)) <= len(candidates):
-                        verdicts[candidates[number - 1]] += 1
-        return verdicts
+                        picks[candidates[number - 1]] += 1
+        return picks
 
 
-def chosen_number(verdict: str) -> int:
+def chosen_number(reply: str) -> int:
     """The last number that a reply names as best, or 0."""
-    found = _CHOICE.findall(verdict.rpartition("</think>")[2])
+    found = _CHOICE.findall(reply.rpartition("</think>")[2])
     return int("".join(found[-1])) if found else 0
 
 

@@ -6,10 +6,11 @@ import re
 import threading
 from typing import TYPE_CHECKING
 
-from suffice.backends import Reply, Request
-from suffice.backends.endpoint import Endpoint, checked_token, checked_url
+from suffice._messages import Reply, Request
+from suffice.backends.base import BaseBackend, Traits
 from suffice.backends.sessions import Sessions
 from suffice.errors import BadKey, InputError, needs_extra
+from suffice.protocols.endpoint import Endpoint, checked_token, checked_url
 
 if TYPE_CHECKING:
     from suffice.backends.gemini.client import Client
@@ -17,10 +18,7 @@ if TYPE_CHECKING:
 _GOOGLE_URL = "https://generativelanguage.googleapis.com"
 
 
-class GeminiBackend:
-    counts_cap = False
-    """Gemini's limit a minute counts input tokens only."""
-
+class GeminiBackend(BaseBackend):
     def __init__(
         self,
         name: str,
@@ -42,15 +40,14 @@ class GeminiBackend:
         self._endpoint = Endpoint(name, url, self._key, advice)
         if not re.fullmatch(r"(?:\w+/)?[\w-]+(?:\.[\w-]+)*", name):  # It goes into the URL's path.
             raise InputError(f"{name!r} is not a Gemini model's name, such as 'gemini-3.8-flash'.")
-        self.base_url = self._endpoint.url
-        self.account = self._endpoint.account
+        self.traits = Traits(name, self._endpoint.account, "google", self._endpoint.url)
         self._stream = stream
         self._sessions = Sessions(self._endpoint)
         self._client: Client | None = None
         self._loading = threading.Lock()
 
     def __repr__(self) -> str:
-        return f"GeminiBackend({self._endpoint.model!r}, base_url={self.base_url!r})"
+        return f"GeminiBackend({self._endpoint.model!r}, base_url={self.traits.url!r})"
 
     async def open(self) -> None:
         await self._loaded()

@@ -15,15 +15,14 @@ import google.genai
 import httpx2
 from google.genai import errors, types
 
-from suffice.backends import Reply, Request
-from suffice.backends.chat.failures import Failure
-from suffice.backends.chat.reply import Garbled
-from suffice.backends.endpoint import Endpoint
-from suffice.backends.gemini.reply import Gathered
-from suffice.backends.gemini.request import build_call
+from suffice._messages import Reply, Request
 from suffice.backends.sessions import NETWORK_ERRORS, Sessions
-from suffice.backends.size import MAX_CHOICE_BYTES, TooLarge, oversized_reply
 from suffice.errors import BackendError, InputError
+from suffice.protocols.base import MAX_CHOICE_BYTES, Garbled, TooLarge, oversized_reply
+from suffice.protocols.endpoint import Endpoint
+from suffice.protocols.failures import Failure
+from suffice.protocols.gemini.reply import Gathered
+from suffice.protocols.gemini.request import build_call
 
 _STREAM_OVERHEAD = 4
 """Gemini's events hold many tokens each."""

@@ -20,22 +20,22 @@ from typing import IO, Any
 import orjson
 
 from suffice import errors
-from suffice.backends import Choice, Reply, Request, Tokens
+from suffice._messages import Choice, Reply, Request, Tokens
+from suffice.backends.base import BaseBackend, Traits
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 
-class LocalBackend:
+class LocalBackend(BaseBackend):
     """`name` is a model on the Hugging Face hub, or a folder. It loads on the first call."""
 
-    embedded = True
-
-    def __init__(self, name: str = DEFAULT_MODEL) -> None:
+    def __init__(self, name: str = "") -> None:
         errors.require_extra("local", "torch", "transformers")
-        self.name = name
+        name = name or DEFAULT_MODEL
+        self.traits = Traits(name, ("local", name), embedded=True)
 
     async def complete(self, request: Request) -> Reply:
-        return await asyncio.wrap_future(_submit(self.name, request))
+        return await asyncio.wrap_future(_submit(self.traits.name, request))
 
 
 class _Worker:

@@ -8,8 +8,8 @@ import torch
 import transformers
 from huggingface_hub.utils import enable_progress_bars  # type: ignore[attr-defined]
 
-from suffice.backends import Choice, Finish, Reply, Request, Tokens
-from suffice.backends.context import fitted_cap
+from suffice._messages import Choice, Finish, Reply, Request, Tokens
+from suffice.backends.base import fitted_cap
 from suffice.backends.local.batching import Batcher
 from suffice.errors import BackendError, UnknownModel
 

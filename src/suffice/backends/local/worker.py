@@ -14,7 +14,7 @@ from typing import Any
 
 import orjson
 
-from suffice.backends import Reply, Request
+from suffice._messages import Reply, Request
 from suffice.errors import BackendError, SufficeError, needs_extra
 
 

@@ -1,0 +1,54 @@
+"""Hard limits on what a question, or a batch, may spend."""
+
+import math
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+
+from suffice.errors import InputError
+
+DEFAULT_SAMPLES = 16
+UNSTATED_SAMPLES = 40
+"""The sample cap of a question whose budget names only tokens, dollars or seconds."""
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    """Hard limits on a question or a batch. Whichever is reached first stops the work.
+
+    Running out is not an error: the result has the best answer so far.
+
+    Args:
+        samples: The most runs of a strategy. A question that names none gets 40.
+        tokens: The most tokens, in prompts and replies together.
+        usd: The most dollars. It needs a price for every model.
+        seconds: The longest wait, queueing and retries included.
+    """
+
+    samples: int | None = None
+    tokens: int | None = None
+    usd: float | None = None
+    seconds: float | None = None
+
+    def __post_init__(self) -> None:
+        limits = {field.name: getattr(self, field.name) for field in fields(self)}
+        if all(value is None for value in limits.values()):
+            raise InputError("A Budget needs a limit on samples, tokens, usd or seconds.")
+        for name, value in limits.items():
+            check_positive(f"A budget's {name}", value, whole=name in ("samples", "tokens"))
+
+
+def as_budget(budget: Budget | int) -> Budget:
+    return budget if isinstance(budget, Budget) else Budget(samples=budget)
+
+
+def check_positive(name: str, value: object, *, whole: bool = True) -> None:
+    """Refuse anything but None or a finite number above zero."""
+    if value is None:
+        return
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral if whole else Real)
+        or not 0 < float(value) < math.inf
+    ):
+        wanted = "whole number" if whole else "number"
+        raise InputError(f"{name} must be a {wanted} above zero, not {value!r}.")

@@ -1,0 +1,111 @@
+"""A question as the user gave it, checked and split into what strategies need."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import orjson
+
+from suffice._messages import Message
+from suffice.answers import Kind, KindName
+from suffice.errors import InputError
+
+MAX_QUESTION_BYTES = 8_000_000
+
+Prompt = str | Sequence[Message]
+"""A user's message, or a whole list of messages."""
+
+
+class Item(NamedTuple):
+    """One entry of a batch. Only a store sees `id` and `gold`."""
+
+    question: Prompt
+    id: Any = None
+    gold: str | None = None
+    kind: KindName | None = None
+    error: str | None = None
+
+    @classmethod
+    def of(cls, given: Any) -> "Item":
+        """From a question, or from a data set's row."""
+        if hasattr(given, "question"):
+            return cls(*(getattr(given, name, None) for name in cls._fields))  # type: ignore[arg-type]
+        if isinstance(given, Mapping) and "question" in given:
+            return cls(given["question"], given.get("id"))
+        return cls(given)
+
+    def kind_under(self, asked: Kind) -> Kind:
+        """A data set's word on the kind counts only if the user gave none."""
+        return self.kind if self.kind and asked == "auto" else asked
+
+
+class Question(NamedTuple):
+    text: str
+    """The last thing that the user said."""
+    messages: Sequence[Message]
+    context: Sequence[Message]
+    """What comes before a strategy's own messages in every call."""
+    attachments: Sequence[Mapping[str, Any]]
+    """The parts of the last message that aren't text."""
+    size: int
+    """Bytes of JSON, which no tokenizer exceeds in tokens."""
+
+    @classmethod
+    def parse(cls, given: Prompt, system: str | None = None) -> "Question":
+        messages = [{"role": "user", "content": given}] if isinstance(given, str) else given
+        if not isinstance(messages, list | tuple) or not all(map(_is_message, messages)):
+            raise InputError("A question is a string, or a list of messages with role and content.")
+        if system:
+            messages = [{"role": "system", "content": system}, *messages]
+        try:
+            size = len(orjson.dumps(messages))
+        except TypeError as error:
+            raise InputError(f"The question can't be sent as JSON: {error}.") from error
+        if size > MAX_QUESTION_BYTES:
+            raise InputError(f"The question is {size:,} bytes; {MAX_QUESTION_BYTES:,} is the most.")
+
+        if isinstance(given, str) and given.strip():
+            return cls(given, messages, messages[:-1], (), size)
+        asked = next((m for m in reversed(messages) if m["role"] == "user"), {})
+        parts = _parts(asked)
+        text = "\n".join(str(part.get("text", "")) for part in parts if _is_text(part))
+        attachments = [part for part in parts if not _is_text(part)]
+        if not text.strip() and not attachments:
+            raise InputError("The question is empty.")
+        if asked is messages[-1]:
+            return cls(text, messages, messages[:-1], attachments, size)
+        return cls(text, messages, messages, (), size)
+
+    def framing(self, prompt: Prompt) -> list[Message]:
+        """A strategy's prompt, after the question's context and with its attachments."""
+        own: list[Message] = (
+            [{"role": "user", "content": prompt}] if isinstance(prompt, str) else list(prompt)
+        )
+        if self.attachments:
+            first = next(i for i, message in enumerate(own) if message["role"] == "user")
+            own[first] = {**own[first], "content": [*self.attachments, *_parts(own[first])]}
+        return [*self.context, *own]
+
+
+def is_text(messages: Sequence[Message]) -> bool:
+    for message in messages:
+        if isinstance(parts := message.get("content"), list) and not all(map(_is_text, parts)):
+            return False
+    return True
+
+
+def _is_message(message: object) -> bool:
+    if not isinstance(message, dict) or not isinstance(message.get("role"), str):
+        return False
+    content = message.get("content")
+    if isinstance(content, list):
+        return all(isinstance(part, dict) for part in content)
+    return content is None or isinstance(content, str)
+
+
+def _parts(message: Message) -> Sequence[Mapping[str, Any]]:
+    content = message.get("content") or []
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _is_text(part: Mapping[str, Any]) -> bool:
+    return part.get("type") == "text"

@@ -1,0 +1,230 @@
+"""One question, from its stored samples to its Result.
+
+`QuestionRun` is the poll's source of samples. It keeps little state of its own, and passes work
+between those that do: the `Meter` pays, `RunningSamples` holds the tasks, and `Votes` counts.
+"""
+
+import asyncio
+import copy
+import logging
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from suffice._budget import Budget
+from suffice._output import log
+from suffice._question import Question
+from suffice._runtime.allocator import Share
+from suffice._runtime.call import CallContext
+from suffice._runtime.choices import ChoiceBatcher
+from suffice._runtime.clock import Clock
+from suffice._runtime.meter import Meter, SampleMeter
+from suffice._runtime.outcome import conclude
+from suffice._runtime.resume import NotStored, QuestionLog, Recall, SampleLog
+from suffice._runtime.running import RunningSamples, Started
+from suffice._runtime.sample import Sampler
+from suffice._runtime.setup import Setup, Watcher
+from suffice._runtime.votes import Votes
+from suffice.answers import Kind, reader_for
+from suffice.control import Decision
+from suffice.control.poll import Poll
+from suffice.errors import BackendError, RateLimited, SufficeError
+from suffice.result import Progress, Result, Sample, Step, StopReason
+
+
+class QuestionRun:
+    def __init__(
+        self,
+        setup: Setup,
+        question: Question,
+        budget: Budget,
+        *,
+        kind: Kind | None = None,
+        watch: Watcher | None = None,
+        share: Share | None = None,
+        log: QuestionLog | None = None,
+        started: float | None = None,
+    ) -> None:
+        self._setup, self._question, self._kind = setup, question, kind or setup.kind
+        self._watch, self._share, self._log = watch, share, log
+        started = asyncio.get_running_loop().time() if started is None else started
+        self._clock = Clock(started, budget.seconds, share.deadline if share else math.inf)
+        reader = reader_for(self._kind, question.text)
+        own_kinds = [arm.strategy.kind for arm in setup.arms]
+        self._readers = [reader_for(own) if own else reader for own in own_kinds]
+        self._poll = poll = Poll(setup.controller, len(setup.arms))
+        self._votes = Votes(poll, reader, [arm for arm, own in enumerate(own_kinds) if own])
+        self._running = RunningSamples(poll, setup.arms)
+        context = CallContext(question.text, self._clock, ChoiceBatcher(), self._on_send)
+        sizes = [question.size + len(each.instruction.encode()) for each in self._readers]
+        self._meter = Meter(setup, question, sizes, budget, context, share)
+        self._trace: list[Sample | Step] = []
+        self._begun = [0] * len(setup.arms)
+        self._unfinished: list[list[SampleLog]] = [[] for _ in setup.arms]
+        """Each arm's stored samples that an earlier run left half done."""
+        self._last_failure: BackendError | None = None
+        self.result: Result | None = None
+        """Set when `solve` ends, even by an error."""
+
+    async def solve(self) -> Result:
+        stop: StopReason = "deadline"
+        try:
+            try:
+                if self._log:
+                    self._clock.pause()
+                    await self._resume(self._log)
+                async with self._clock:
+                    stop = await self._poll.run(self)
+            finally:
+                await self._stop_samples()
+            self._raise_if_never_reached(stop)
+        except BaseException as error:
+            if isinstance(error, SufficeError):
+                error.result = self._conclude("error", str(error))
+            else:
+                self._conclude(
+                    "error" if isinstance(error, Exception) else "cancelled", repr(error)
+                )
+            raise
+        return self._conclude(stop)
+
+    def offer(self, arm: int) -> tuple[int, float]:
+        pending = self._poll.tallies[arm].pending
+        room, cost = self._meter.offer(arm, pending, len(self._unfinished[arm]))
+        is_useless = arm in self._votes.failures or self._votes.repeats_itself(arm)
+        return 0 if is_useless else room, cost
+
+    async def start(self, decision: Decision, arms: Sequence[int]) -> bool:
+        launched: dict[str, int] = {}
+        if not decision.stop:
+            self._clock.check()
+        if arms and self._share:
+            arms = arms[: await self._ask_batch(self._share, decision, arms)]
+        if arms:
+            launched = await self._launch(arms)
+        self._trace.append(Step(self._clock.elapsed, decision.reason, launched, decision.stop))
+        if not decision.stop:
+            self._report()
+        return bool(arms)
+
+    async def collect(self) -> None:
+        await self._running.news()
+        for started, sample in self._running.take_finished():
+            self._retire(started, sample)
+        await self._votes.resolve()
+        if self._share:
+            self._share.hold_only(len(self._running), finished=True)
+        self._report()
+
+    async def _ask_batch(self, share: Share, decision: Decision, arms: Sequence[int]) -> int:
+        """How many of these samples the batch can spare."""
+        if not self._running:
+            self._clock.pause()
+        by_cost = self._meter.shares_a_cost_limit and self._setup.answers_all
+        cost = self._poll.tallies[arms[0]].cost if by_cost else 1
+        return await share.request(len(arms), decision.worth / cost)
+
+    async def _launch(self, arms: Sequence[int]) -> dict[str, int]:
+        """Start as many as can be paid for, and count them by their arm's name."""
+        launched: Counter[str] = Counter()
+        for arm in arms:
+            unfinished, entry = self._unfinished[arm], None
+            if unfinished:
+                entry = unfinished[0]
+            elif not self._meter.has_samples:
+                continue
+            elif self._log:
+                entry = self._log.new(arm, self._readers[arm].instruction)
+            recall = Recall(entry, self._setup.arms[arm], may_send=True) if entry else None
+            meter = await self._meter.open(arm, len(arms), recall, prepaid=bool(unfinished))
+            if meter is None:
+                break
+            del unfinished[:1]
+            self._running.start(
+                Started(arm, self._sampler(arm, meter, entry), entry), self._setup.check
+            )
+            launched[self._setup.arms[arm].name] += 1
+        if self._share:
+            self._share.hold_only(len(self._running))
+        return dict(launched)
+
+    def _sampler(self, arm: int, meter: SampleMeter, entry: SampleLog | None) -> Sampler:
+        self._begun[arm] += 1
+        reader = self._readers[arm]
+        wording = (entry or reader).instruction
+        return Sampler(
+            self._setup.arms[arm], self._question, reader, wording, meter, self._begun[arm]
+        )
+
+    async def _resume(self, stored: QuestionLog) -> None:
+        for arm, entry in await stored.load(self._setup.arms, self._kind):
+            if not self._meter.has_samples:
+                break
+            recall = Recall(entry, self._setup.arms[arm], may_send=False)
+            sampler = self._sampler(arm, self._meter.open_stored(recall), entry)
+            try:
+                sample = await sampler.run(self._setup.check)
+            except NotStored:
+                if not recall.found_any:
+                    continue  # The user has changed the strategy's prompts since.
+                self._unfinished[arm].append(entry)
+                sample = sampler.without_vote("cancelled")
+            else:
+                self._count(Started(arm, sampler, entry), sample)
+            self._meter.book_stored(arm, sample)
+        await self._votes.resolve()
+
+    def _on_send(self) -> None:
+        self._clock.resume()
+        self._running.on_send()
+
+    def _retire(self, started: Started, sample: Sample) -> None:
+        meter = started.sampler.meter
+        self._meter.close(started.arm, meter, sample)
+        failure = started.sampler.fatal_failure or meter.last_failure
+        self._last_failure = failure or self._last_failure
+        if sample.outcome != "cancelled":
+            self._count(started, sample)
+        elif sample.calls:
+            self._trace.append(sample)
+
+    def _count(self, started: Started, sample: Sample) -> None:
+        self._votes.add(started.arm, sample, started.sampler.fatal_failure)
+        self._trace.append(sample)
+        if started.log and sample.outcome not in ("backend_failed", "budget"):
+            started.log.ended(sample)
+
+    async def _stop_samples(self) -> None:
+        try:
+            await self._running.cancel()
+        finally:
+            for started, sample in self._running.take_cancelled():
+                self._retire(started, sample)
+            for arm, entries in zip(self._setup.arms, self._unfinished, strict=True):
+                for entry in entries:
+                    calls = tuple(call for _, call in entry.past)
+                    self._trace.append(Sample(arm.name, "cancelled", None, None, calls))
+
+    def _raise_if_never_reached(self, stop: StopReason) -> None:
+        failure = self._last_failure
+        if failure is None or (stop == "deadline" and isinstance(failure, RateLimited)):
+            return
+        samples = [event for event in self._trace if isinstance(event, Sample)]
+        if not any(call.replied for sample in samples for call in sample.calls):
+            error = copy.copy(failure)  # Other questions may have met the same one.
+            error.args = (f"No call got a reply. The last failure: {failure}",)
+            raise error
+
+    def _report(self) -> None:
+        if self._watch:
+            answer, votes, confidence, _ = self._poll.verdict()
+            finished = sum(len(tally.votes) for tally in self._poll.tallies)
+            self._watch(Progress(answer, dict(votes), confidence, finished, len(self._running)))
+
+    def _conclude(self, stop: StopReason, error: str | None = None) -> Result:
+        seconds = self._clock.elapsed
+        self.result = result = conclude(self._poll, self._votes, self._trace, seconds, stop, error)
+        log(logging.INFO, "question", stop_reason=result.stop_reason, usage=result.usage)
+        if self._setup.on_result:
+            self._setup.on_result(result)
+        return result

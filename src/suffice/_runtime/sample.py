@@ -1,0 +1,99 @@
+"""One sample: a strategy run over a metered chat, ending in a vote or the reason for none."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any, Literal
+from zlib import crc32
+
+from suffice._model import Model
+from suffice._question import Prompt, Question
+from suffice._runtime.meter import SampleMeter
+from suffice._runtime.retry import GaveUp
+from suffice._runtime.setup import Check
+from suffice.answers import Reader
+from suffice.errors import BackendError, InputError, PromptTooLong
+from suffice.result import NoVote, Sample
+from suffice.strategies import NoReply
+from suffice.strategies.arm import Arm
+
+
+class Sampler:
+    """The `Chat` that a strategy is given. `number` counts the arm's samples on this question."""
+
+    def __init__(
+        self,
+        arm: Arm,
+        question: Question,
+        reader: Reader,
+        instruction: str,
+        meter: SampleMeter,
+        number: int,
+    ) -> None:
+        self.meter, self.instruction, self.answer = meter, instruction, reader.extract
+        self.fatal_failure: BackendError | None = None
+        """The failure that left the sample without a vote, once its retries had run out."""
+        self._arm, self._question, self._number = arm, question, number
+        self._calls_made = 0
+        self._is_over = False
+
+    async def run(self, check: Check | None) -> Sample:
+        try:
+            text = await self._follow_strategy()
+        except NoReply as failure:
+            self.fatal_failure = failure.error if isinstance(failure, GaveUp) else None
+            return self.without_vote(failure.outcome, str(failure))
+        if not isinstance(text, str | None):
+            raise InputError(f"{self._arm.name} must return a reply's text, not {type(text)}.")
+        answer = self.answer(text) if text else None
+        if text is None or answer is None:
+            return self.without_vote("no_answer", text)
+        if check:
+            passed = check(answer, text)
+            if not (await passed if inspect.isawaitable(passed) else passed):
+                return self.without_vote("rejected", text)
+        return Sample(self._arm.name, "voted", answer, text, self.meter.calls)
+
+    def without_vote(
+        self, outcome: NoVote | Literal["cancelled"], text: str | None = None
+    ) -> Sample:
+        return Sample(self._arm.name, outcome, None, text, self.meter.calls)
+
+    async def __call__(self, prompt: Prompt | None = None, *, model: Model | None = None) -> str:
+        model = model or self._arm.model
+        if model not in self._arm.models:
+            raise InputError(f"List {model!r} in the strategy's `models`, so that it is budgeted.")
+        if self._is_over:
+            raise NoReply("budget", "The sample is over.")
+        messages = self._question.messages if prompt is None else self._question.framing(prompt)
+        self._calls_made += 1
+        try:
+            choice = await self.meter.call(model, messages, self._params(model))
+        except PromptTooLong as error:
+            if any(earlier.replied for earlier in self.meter.calls):
+                # The question fits; this sample's own replies have outgrown the context.
+                raise NoReply("cut_off", str(error)) from None
+            raise
+        if choice.finish == "length":
+            raise NoReply(
+                "cut_off", "A reply was cut off. Raise max_tokens, or the server's own limit."
+            )
+        if choice.finish == "refused":
+            raise NoReply("refused", "The model refused.")
+        if not (text := choice.to_text()) or text.isspace():
+            raise NoReply("no_answer", "The reply was empty.")
+        return text
+
+    async def _follow_strategy(self) -> object:
+        try:
+            return await self._arm.strategy(self, self._question.text)
+        finally:
+            self._is_over = True
+            # A user's strategy may leave calls running, as asyncio.gather does when one fails.
+            await self.meter.cancel_calls()
+
+    def _params(self, model: Model) -> Mapping[str, Any]:
+        if model.params.get("seed") is None:
+            return model.params
+        # One seed for every call would make them all one vote.
+        place = model.params["seed"], self._arm.name, self._number, self._calls_made
+        return {**model.params, "seed": crc32(repr(place).encode()) >> 1}

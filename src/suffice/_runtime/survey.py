@@ -1,0 +1,112 @@
+"""Sampling every arm alike on labelled questions: for profiles, benchmarks and predictions."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from suffice._question import Item, Question
+from suffice._runtime.costs import likely_sample, worst_sample
+from suffice._runtime.setup import Setup
+from suffice.control import Decision, Tally, Verdict
+from suffice.control.counting import vote
+from suffice.errors import InputError
+from suffice.recording import RecordedArm, RecordedQuestion
+from suffice.recording.grading import spelt_as_in
+from suffice.result import Result, Vote
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The controller that takes the same number of samples from each arm, whatever they say."""
+
+    samples: int
+    patience: None = None
+
+    def decide(self, tallies: Sequence[Tally]) -> Decision:
+        taken = [len(tally.answers) + tally.pending for tally in tallies]
+        launch = [
+            max(0, min(self.samples - n, t.room)) for n, t in zip(taken, tallies, strict=True)
+        ]
+        if any(launch) or any(tally.pending for tally in tallies):
+            # Under a tight total: two samples of every arm, a question at a time, and then more.
+            begun = min(taken) < 2 and any(taken)
+            return Decision("a survey", launch, worth=2 if begun else 1 / (1 + sum(taken)))
+        return Decision("the survey is complete", stop="budget")
+
+    def verdict(self, tallies: Sequence[Tally]) -> Verdict:
+        return vote(tallies)
+
+
+def labelled(examples: Iterable[Any]) -> list[Item]:
+    """From (question, gold) pairs, or a data set's rows."""
+    items = []
+    for number, example in enumerate(examples, 1):
+        if hasattr(example, "question"):
+            item = Item.of(example)
+        elif isinstance(example, tuple | list) and len(example) == 2:
+            item = Item(example[0], number, None if example[1] is None else str(example[1]))
+        else:
+            raise InputError(f"Example {number} is not a (question, gold) pair.")
+        if item.error or item.gold is None:
+            raise InputError(item.error or f"Example {number} has no gold answer.")
+        Question.parse(item.question)
+        items.append(item)
+    if not items:
+        raise InputError("There are no examples.")
+    return items
+
+
+def recorded(setup: Setup, item: Item, result: Result) -> RecordedQuestion | None:
+    """A sample that the budget or the network spoilt says nothing of its arm, and is left out."""
+    by_arm: dict[str, list[Vote]] = {}
+    for sample in result.samples:
+        if sample.outcome not in ("cancelled", "backend_failed", "budget"):
+            by_arm.setdefault(sample.arm, []).append(sample.vote)
+    if not by_arm:
+        return None
+    kind, text = item.kind_under(setup.kind), Question.parse(item.question).text
+    return RecordedQuestion(
+        item.id,
+        text,
+        spelt_as_in((sample.answer for sample in result.samples), item.gold, kind, text),
+        kind if isinstance(kind, str) else "text",
+        {arm.name: RecordedArm.of(by_arm[arm.name]) for arm in setup.arms if arm.name in by_arm},
+    )
+
+
+class Estimate(NamedTuple):
+    """A bill before it is run up. Dollars are None where a price is unknown."""
+
+    samples: int
+    calls: int
+    tokens: int
+    """A guess: replies as long as the model's so far, or 256 tokens if there are none yet."""
+    usd: float | None
+    most_usd: float | None
+    """A bound. It is None without max_tokens, since then only a budget limits the bill."""
+
+
+def estimate(setup: Setup, items: Iterable[Item], samples: int) -> Estimate:
+    count, tokens, usd, most = 0, 0.0, 0.0, 0.0
+    caps = {arm: max(model.max_tokens or 0 for model in arm.models) for arm in setup.arms}
+    for item in items:
+        if item.error:
+            continue
+        count += 1
+        size = Question.parse(item.question, setup.system).size + _INSTRUCTION_BYTES
+        for arm, cap in caps.items():
+            likely = likely_sample(arm, size)
+            tokens, usd = tokens + likely[0], usd + likely[1]
+            most += worst_sample(arm, size).at(cap)[1]
+    priced = all(model.price for model in setup.models)
+    bounded = priced and all(model.max_tokens for model in setup.models)
+    return Estimate(
+        count * samples * len(setup.arms),
+        count * samples * sum(arm.shape.calls for arm in setup.arms),
+        round(tokens * samples),
+        usd * samples if priced else None,
+        most * samples if bounded else None,
+    )
+
+
+_INSTRUCTION_BYTES = 120

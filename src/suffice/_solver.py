@@ -1,0 +1,299 @@
+"""`Solver`: arms and settings, made once and used for many questions."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
+from contextlib import AsyncExitStack, aclosing
+from dataclasses import replace
+from os import PathLike
+from typing import Any, Self, TypedDict, Unpack
+from weakref import WeakSet
+
+from suffice._budget import DEFAULT_SAMPLES, Budget, as_budget, check_positive
+from suffice._question import Item, Prompt, Question
+from suffice._runtime import survey
+from suffice._runtime.admission import solve_in_turn
+from suffice._runtime.batch import Batch
+from suffice._runtime.setup import Check, Setup, Watcher
+from suffice._tasks import run_blocking
+from suffice.answers import Kind, reader_for
+from suffice.backends.base import open_all
+from suffice.control import Adaptive, Controller, Profile
+from suffice.errors import BackendError, InputError
+from suffice.recording import RecordedQuestion, read_recording
+from suffice.result import Result, Usage
+from suffice.strategies.arm import Arm, Models, Strategies, paired
+
+Path = str | PathLike[str]
+
+
+class VoteSettings(TypedDict, total=False):
+    """The settings that `Solver` and the proxy share. `Solver` explains each."""
+
+    strategies: Strategies
+    kind: Kind
+    system: str | None
+    profile: Profile | Path | None
+    effort: float
+    hurry: bool
+    abstain: bool
+    check: Check | None
+    on_result: Callable[[Result], object] | None
+
+
+class Settings(VoteSettings, total=False):
+    """All of `Solver`'s settings."""
+
+    controller: Controller | None
+
+
+class Solver:
+    """Answers questions by sampling its arms until more samples aren't worth their cost.
+
+    Inside `async with`, questions share connections. Outside it, each call opens its own.
+
+    Args:
+        model: A `Model`, its "prefix:name", an `Arm`, or a list of these with the one that you
+            would use alone first. By default SUFFICE_MODEL, or else the embedded model.
+        strategies: Names such as "cot" or "debate(rounds=3)", or coroutine functions. Each model
+            is paired with each.
+        kind: The kind of answer: "auto", "number", "math", "choice", "yesno", "text" or
+            "tool_call"; a pydantic model or a JSON schema; or a function of the reply.
+        system: A system prompt for every question.
+        profile: A `Profile` or its path, by which to route between arms.
+        effort: Above 1 spends more for accuracy, and below 1 less.
+        hurry: Spend more to finish sooner.
+        abstain: Give no answer to a question that stops as "hard".
+        controller: Another rule in place of the default one, which the last four settings tune.
+        check: A function of (answer, reply), which may be async. False takes the vote away.
+        on_result: Called with the `Result` of every question that has started, however it ends.
+    """
+
+    def __init__(
+        self,
+        model: Models = None,
+        *,
+        strategies: Strategies = "cot",
+        kind: Kind = "auto",
+        system: str | None = None,
+        profile: Profile | Path | None = None,
+        effort: float = 1.0,
+        hurry: bool = False,
+        abstain: bool = False,
+        controller: Controller | None = None,
+        check: Check | None = None,
+        on_result: Callable[[Result], object] | None = None,
+    ) -> None:
+        reader_for(kind)  # An unknown kind fails now.
+        arms = paired(model, strategies)
+        if controller is None:
+            if isinstance(profile, str | PathLike):
+                profile = Profile.load(profile)
+            selected = profile.select([arm.name for arm in arms]) if profile else None
+            controller = Adaptive(effort, hurry, abstain, selected)
+        elif profile or hurry or abstain or effort != 1:
+            raise InputError("profile, effort, hurry and abstain set the default controller only.")
+        self._setup = Setup(arms, controller, kind, system, check, on_result)
+        self._entered: list[AsyncExitStack] = []
+        self._batches: WeakSet[AsyncGenerator[Result, None]] = WeakSet()
+
+    @property
+    def arms(self) -> Sequence[Arm]:
+        """Each model with each strategy."""
+        return self._setup.arms
+
+    @property
+    def controller(self) -> Controller:
+        """The rule that decides what to sample and when to stop."""
+        return self._setup.controller
+
+    @property
+    def usage(self) -> Usage:
+        """All that this Solver's finished samples have spent."""
+        return self._setup.spent.read()
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as stack:
+            await self._connect(stack)
+            self._entered.append(stack.pop_all())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        async with self._entered.pop() as stack:
+            # A loop that was left by `break` still has questions under way and a store open.
+            for batch in () if self._entered else self._batches:
+                if not getattr(batch, "ag_running", False):
+                    stack.push_async_callback(batch.aclose)
+
+    async def solve(
+        self,
+        question: Prompt,
+        budget: Budget | int = DEFAULT_SAMPLES,
+        *,
+        watch: Watcher | None = None,
+    ) -> Result:
+        """Answer one question.
+
+        Args:
+            question: A string, or a list of messages in OpenAI's shape.
+            budget: The most samples, or a `Budget`.
+            watch: Called with a `Progress` whenever samples start or finish.
+        """
+        budget = as_budget(budget)
+        self._setup.check_priced(budget)
+        if self._entered:
+            return await solve_in_turn(self._setup, question, budget, watch)
+        async with AsyncExitStack() as stack:
+            await self._connect(stack)
+            return await solve_in_turn(self._setup, question, budget, watch)
+
+    def solve_many(
+        self,
+        questions: Iterable[Any] | Path,
+        budget: Budget | int = DEFAULT_SAMPLES,
+        *,
+        total: Budget | int | None = None,
+        store: Path | None = None,
+    ) -> AsyncGenerator[Result, None]:
+        """A result for each question, in order.
+
+        Args:
+            questions: A list, an iterator, or a data set's path or name.
+            budget: The limit for each question.
+            total: The limit for them all.
+            store: A SQLite file that keeps every call, so that the same batch can resume.
+        """
+        return self._batch(self._setup, questions, as_budget(budget), total, store)
+
+    async def record(
+        self,
+        examples: Iterable[Any] | Path,
+        samples: int = 10,
+        *,
+        budget: Budget | int | None = None,
+        store: Path | None = None,
+    ) -> list[RecordedQuestion]:
+        """`samples` answers from every arm to each (question, gold), within `budget` in all."""
+        check_positive("samples", samples)
+        items = survey.labelled(await _opened(examples))
+        setup = replace(self._setup, controller=survey.Survey(samples), answers_all=False)
+        each = Budget(samples=samples * len(setup.arms))
+        recording, errors = [], []
+        async with aclosing(self._batch(setup, items, each, budget, store)) as results:
+            for item in items:
+                result = await anext(results)
+                errors += [result.error] if result.stop_reason == "error" else []
+                # Grading may wait for algebra.
+                if question := await asyncio.to_thread(survey.recorded, setup, item, result):
+                    recording.append(question)
+            await anext(results, None)  # Lets the store close, and report any failure to write.
+        if not recording:
+            raise BackendError(f"No sample was recorded. {(errors or [result.error])[0]}")
+        return recording
+
+    async def calibrate(
+        self,
+        examples: Iterable[Any] | Path = (),
+        samples: int = 10,
+        *,
+        budget: Budget | int | None = None,
+        store: Path | None = None,
+        recording: Path | None = None,
+    ) -> Profile:
+        """Learn how far to trust each arm, from labelled examples or, for free, a recording."""
+        if recording is None:
+            questions = await self.record(examples, samples, budget=budget, store=store)
+        elif examples:
+            raise InputError("Calibrate on examples or on a recording, not both.")
+        else:
+            questions = await asyncio.to_thread(read_recording, recording)
+        names = [arm.name for arm in self.arms]
+        recorded = {name for question in questions for name in question.arms}
+        if missing := [name for name in names if name not in recorded]:
+            advice = "Name the arms to match, with Arm(name=)" if recording else "Raise the budget"
+            raise InputError(
+                f"There are no samples of {', '.join(missing)}, only of "
+                f"{', '.join(sorted(recorded))}. {advice}."
+            )
+        ours = [
+            replace(question, arms=arms)
+            for question in questions
+            if (arms := {name: question.arms[name] for name in names if name in question.arms})
+        ]
+        return await asyncio.to_thread(Profile.fit, ours, self._setup.prices)
+
+    async def estimate(self, questions: Iterable[Any] | Path, samples: int = 10) -> survey.Estimate:
+        """The bill for `samples` samples from every arm on each question. Nothing is sent."""
+        items = map(Item.of, await _opened(questions))
+        return await asyncio.to_thread(survey.estimate, self._setup, items, samples)
+
+    def _batch(
+        self,
+        setup: Setup,
+        questions: Iterable[Any] | Path,
+        budget: Budget,
+        total: Budget | int | None,
+        store: Path | None,
+    ) -> AsyncGenerator[Result, None]:
+        whole = None if total is None else as_budget(total)
+        setup.check_priced(budget)
+        setup.check_priced(whole)
+
+        async def results() -> AsyncGenerator[Result, None]:
+            async with AsyncExitStack() as stack:
+                archive = None
+                source = await _opened(questions)
+                if store is not None:
+                    from suffice.store import Store
+
+                    archive = await stack.enter_async_context(Store(store))
+                await self._connect(stack)
+                batch = Batch(setup, budget, whole, archive).results(source)
+                async for result in await stack.enter_async_context(aclosing(batch)):
+                    yield result
+
+        self._batches.add(generator := results())
+        return generator
+
+    async def _connect(self, stack: AsyncExitStack) -> None:
+        await open_all([model.backend for model in self._setup.models], stack)
+
+
+async def solve(
+    question: Prompt,
+    budget: Budget | int = DEFAULT_SAMPLES,
+    *,
+    model: Models = None,
+    watch: Watcher | None = None,
+    **settings: Unpack[Settings],
+) -> Result:
+    """Answer one question with a `Solver` made for it. `model` and `settings` are `Solver`'s."""
+    Question.parse(question)
+    as_budget(budget)
+    if model is None or isinstance(model, str):
+        # Making a model may import its backend and the price table.
+        solver = await asyncio.to_thread(Solver, model, **settings)
+    else:
+        solver = Solver(model, **settings)
+    return await solver.solve(question, budget, watch=watch)
+
+
+def solve_sync(
+    question: Prompt,
+    budget: Budget | int = DEFAULT_SAMPLES,
+    *,
+    model: Models = None,
+    watch: Watcher | None = None,
+    **settings: Unpack[Settings],
+) -> Result:
+    """Block until `solve` is done, in a script or a notebook. Ctrl-C cancels it."""
+    return run_blocking(solve(question, budget, model=model, watch=watch, **settings))
+
+
+async def _opened(source: Iterable[Any] | Path) -> Iterable[Any]:
+    if not isinstance(source, str | PathLike):
+        if not isinstance(source, Iterable):
+            raise InputError("Questions come as a list, a plain iterator or a file's path.")
+        return source
+    from suffice.datasets import read_rows
+
+    return await asyncio.to_thread(read_rows, source)

@@ -1,1 +1,0 @@
-"""OpenAI's chat completions protocol, without I/O. Each transport only moves the bytes."""

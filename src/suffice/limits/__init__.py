@@ -1,1 +1,0 @@
-"""Rate limits, and all else that the users of one model on one account share."""

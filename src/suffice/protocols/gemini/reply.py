@@ -1,0 +1,94 @@
+"""Gemini's response, or a stream of them, as a Reply."""
+
+import base64
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import orjson
+from google.genai import types
+
+from suffice._messages import Choice, Reply, Tokens, ToolCall
+from suffice.errors import BadKey
+from suffice.protocols.base import Garbled, read_count
+
+_BLOCKED = frozenset(
+    {"SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"}
+    | {"ESCALATION", "MODEL_ARMOR", "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION"}
+)
+
+
+@dataclass(slots=True)
+class _Candidate:
+    texts: list[str] = field(default_factory=list)
+    calls: list[ToolCall] = field(default_factory=list)
+    finish: str | None = None
+
+    def add(self, candidate: types.Candidate) -> None:
+        if candidate.finish_reason:
+            self.finish = candidate.finish_reason.value
+        for part in (candidate.content and candidate.content.parts) or []:
+            if part.function_call:
+                self.calls.append(_tool_call(part.function_call, part, len(self.calls)))
+            elif part.text and not part.thought:
+                self.texts.append(part.text)
+
+    def choice(self) -> Choice:
+        text = "".join(self.texts).encode(errors="replace").decode()  # No lone surrogates.
+        if self.finish is None:
+            raise Garbled("it ended without a finish reason")
+        if self.finish == "PUP_LIMITED_DISABLED":
+            raise BadKey("Google has restricted this account. Ask Google, or use another key.")
+        if self.finish == "STOP":
+            return Choice(text, "tool_calls" if self.calls else "stop", tuple(self.calls))
+        return Choice(text, "refused" if self.finish in _BLOCKED else "length")
+
+
+class Gathered:
+    def __init__(self, n: int) -> None:
+        self._n = n
+        self._candidates: defaultdict[int, _Candidate] = defaultdict(_Candidate)
+        self._usage: types.GenerateContentResponseUsageMetadata | None = None
+        self._blocked = False
+
+    def add(self, response: types.GenerateContentResponse) -> None:
+        self._usage = response.usage_metadata or self._usage
+        if response.prompt_feedback and response.prompt_feedback.block_reason:
+            self._blocked = True
+        for position, candidate in enumerate(response.candidates or []):
+            index = position if candidate.index is None else candidate.index
+            self._candidates[index].add(candidate)
+
+    def reply(self) -> Reply:
+        if self._blocked:
+            return Reply([Choice("", "refused")] * self._n, self._tokens())
+        if not self._candidates:
+            raise Garbled("it has no candidates")
+        choices = [self._candidates[i].choice() for i in sorted(self._candidates)[: self._n]]
+        tokens = self._tokens()
+        if tokens and tokens.completion == 0 and any(choice.text for choice in choices):
+            tokens = None
+        return Reply(choices, tokens)
+
+    def _tokens(self) -> Tokens | None:
+        def count(name: str) -> int:
+            return (
+                read_count(vars(self._usage) if self._usage else None, f"{name}_token_count") or 0
+            )
+
+        if not count("prompt"):
+            return None
+        prompt, thoughts = count("prompt") + count("tool_use_prompt"), count("thoughts")
+        # The candidates' count may or may not hold the thoughts. The total holds them once.
+        written = count("total") - prompt
+        if written < max(count("candidates"), thoughts, 1):
+            written = count("candidates") + thoughts
+        return Tokens(prompt, written, thoughts, min(count("cached_content"), prompt))
+
+
+def _tool_call(call: types.FunctionCall, part: types.Part, position: int) -> ToolCall:
+    opaque = None
+    if part.thought_signature:  # Gemini wants it back with the call's result.
+        signature = base64.b64encode(part.thought_signature).decode()
+        opaque = {"extra_content": {"google": {"thought_signature": signature}}}
+    arguments = orjson.dumps(call.args or {}).decode()
+    return ToolCall(call.id or f"call_{position}", call.name or "", arguments, opaque=opaque)

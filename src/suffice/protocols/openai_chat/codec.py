@@ -1,0 +1,83 @@
+"""A chat completion request as a server wants it, and the server's quirks as they are learnt."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from yarl import URL
+
+from suffice._messages import Reply, Request
+from suffice.errors import BackendError, BackendUnavailable
+from suffice.protocols.endpoint import Endpoint
+from suffice.protocols.failures import Failure
+from suffice.protocols.headers import read_limits
+from suffice.protocols.openai_chat.reply import read_reply
+from suffice.protocols.openai_chat.stream import Chunks
+
+_AZURE_HOSTS = (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com")
+
+
+def is_openai(url: URL) -> bool:
+    return url.scheme == "https" and f".{url.host}".endswith(".api.openai.com")
+
+
+def is_azure(url: URL) -> bool:
+    return (url.host or "").endswith(_AZURE_HOSTS)
+
+
+class ChatCodec:
+    path = "/chat/completions"
+
+    def __init__(self, endpoint: Endpoint, *, official: bool, stream: bool) -> None:
+        """`official` is true for OpenAI's own service, there or at Azure."""
+        self.endpoint = endpoint
+        self.official = official
+        self.stream = stream
+        # Ollama drops the newer name silently, and OpenAI's reasoning models refuse the older.
+        names = ("max_tokens", "max_completion_tokens")
+        self._first_cap_name, self._second_cap_name = reversed(names) if official else names
+        self._cap_name = self._first_cap_name
+        self._asks_usage = stream
+        self._most_output = sys.maxsize
+
+    def encode(self, request: Request) -> Mapping[str, Any]:
+        body: dict[str, Any] = {"model": self.endpoint.model, "messages": request.messages}
+        if request.params:
+            body.update(_without_nulls(request.params))
+        if request.max_tokens is not None:
+            body[self._cap_name] = min(request.max_tokens, max(self._most_output // request.n, 1))
+        if request.n > 1:
+            body["n"] = request.n
+        if self.stream:
+            body["stream"] = True
+        if self._asks_usage:
+            body["stream_options"] = {"include_usage": True}
+        return body
+
+    def collector(self, request: Request) -> Chunks:
+        return Chunks(request.n)
+
+    def decode(self, document: object, request: Request, headers: Mapping[str, str]) -> Reply:
+        return read_reply(document, request.n, read_limits(headers, per_minute=self.official))
+
+    def error(self, failure: Failure, request: Request, sent: Mapping[str, Any]) -> BackendError:
+        """Classify a failure. If it was over a field of our own, mend that from now on."""
+        # A server that didn't ask for the newer name might ignore it, and write without a cap.
+        knows_other = self.official or failure.names(self._second_cap_name)
+        if self._first_cap_name in sent and failure.refuses(self._first_cap_name) and knows_other:
+            self._cap_name = self._second_cap_name
+        elif "stream_options" in sent and failure.refuses("stream_options"):
+            self._asks_usage = False
+        elif (tpm := failure.exceeded_tpm) and sent.get(self._cap_name, 0) > tpm // 2 // request.n:
+            self._most_output = tpm // 2  # The other half is for the prompt.
+        else:
+            return failure.error(self.endpoint, request)
+        return BackendUnavailable(
+            f"{self.endpoint.url} refused a field that the next request will mend: "
+            f"{self.endpoint.quote(failure.message)}",
+            retry_after=0,
+        )
+
+
+def _without_nulls(params: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in params.items() if value is not None}

@@ -1,0 +1,121 @@
+"""The recording's file: one question a line of JSON."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from suffice._formats import Format
+from suffice.errors import InputError
+from suffice.result import Vote
+
+FORMAT: Format[Callable[[Any], Any]] = Format()
+"""A step rewrites one line's object. A line that names no format has the first."""
+OWN_SCORES = "score"
+"""The name under which a Solver's scores are recorded."""
+
+
+@dataclass(frozen=True, slots=True)
+class RecordedArm:
+    """One arm's samples on one question.
+
+    Attributes:
+        answers: Each sample's answer. Equal answers are equal strings, and None is no vote.
+        completion_tokens: What each sample wrote.
+        prompt_tokens: What one sample read.
+        scores: By the name of a verifier, its score for each sample.
+    """
+
+    answers: Sequence[str | None]
+    completion_tokens: Sequence[int]
+    prompt_tokens: int
+    scores: Mapping[str, Sequence[float | None]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        lengths = {len(row) for row in (self.completion_tokens, *self.scores.values())}
+        if not self.answers or lengths != {len(self.answers)}:
+            raise ValueError("an arm needs answers, and completion_tokens and any score for each")
+
+    @classmethod
+    def of(cls, votes: Sequence[Vote]) -> "RecordedArm":
+        scores = [vote.score for vote in votes]
+        return cls(
+            [vote.answer for vote in votes],
+            [vote.completion_tokens for vote in votes],
+            round(sum(vote.prompt_tokens for vote in votes) / len(votes)),
+            {OWN_SCORES: scores} if set(scores) != {None} else {},
+        )
+
+    def vote(self, number: int, scorer: str = OWN_SCORES) -> Vote:
+        score = self.scores[scorer][number] if scorer in self.scores else None
+        return Vote(self.answers[number], self.prompt_tokens, self.completion_tokens[number], score)
+
+    def mean_cost(self, price: tuple[float, float]) -> float:
+        """Of one sample, at a price per million tokens in and out."""
+        count = len(self.answers)
+        return (
+            Vote(None, count * self.prompt_tokens, sum(self.completion_tokens)).cost(price) / count
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class RecordedQuestion:
+    """One line of a recording. `gold` is the right answer, spelt as the answers are."""
+
+    id: str | int
+    question: str | None
+    gold: str | None
+    kind: str
+    arms: Mapping[str, RecordedArm]
+    """By "model/strategy"."""
+
+
+def read_recording(path: str | PathLike[str]) -> list[RecordedQuestion]:
+    """The questions in a file that this or any earlier release wrote."""
+    questions = []
+    with Path(path).open(encoding="utf-8-sig") as lines:
+        for number, line in enumerate(lines, 1):
+            if not line.strip():
+                continue
+            try:
+                questions.append(_question(orjson.loads(line)))
+            except (ValueError, KeyError, TypeError, AttributeError) as error:
+                raise InputError(f"{path}, line {number}, is not a recording: {error!r}") from error
+    return questions
+
+
+def _question(row: Any) -> RecordedQuestion:
+    for step in FORMAT.steps_from(row.get("format", 1)):
+        row = step(row)
+    arms = {}
+    for name, arm in row["arms"].items():
+        counts = [*arm["completion_tokens"], arm["prompt_tokens"]]
+        if not set(map(type, counts)) <= {int, float} or min(counts) < 0:
+            raise ValueError(f"the token counts of {name} must be numbers, zero or more")
+        if not set(map(type, answers := arm["answers"])) <= {str, type(None)}:
+            answers = [_text(answer) for answer in answers]
+        scores = arm.get("scores") or {}
+        arms[name] = RecordedArm(answers, arm["completion_tokens"], arm["prompt_tokens"], scores)
+    gold = _text(row["gold"])
+    if gold and gold.endswith(".0") and not any(gold in arm.answers for arm in arms.values()):
+        gold = gold.removesuffix(".0")  # As a column of floats is saved.
+    return RecordedQuestion(row["id"], row.get("question"), gold, row["kind"], arms)
+
+
+def _text(answer: object) -> str | None:
+    if answer is None or isinstance(answer, str):
+        return answer
+    if type(answer) not in (int, float):
+        raise ValueError(f"an answer must be text, a number or null, not {answer!r}")
+    return str(answer).removesuffix(".0")
+
+
+def write_recording(path: str | PathLike[str], questions: Iterable[RecordedQuestion]) -> None:
+    """Write the questions as JSONL, in place of any file at `path`."""
+    with Path(path).open("wb") as file:
+        for question in questions:
+            row = {name: getattr(question, name) for name in question.__slots__}
+            file.write(orjson.dumps({"format": FORMAT.version, **row}) + b"\n")

@@ -1,1 +1,0 @@
-"""The only owner of tasks: it runs samples within budgets, limits and retries."""

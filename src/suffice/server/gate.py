@@ -1,0 +1,118 @@
+"""Access to the proxy: the key, the limits on requests under way, and draining at shutdown."""
+
+import asyncio
+import hmac
+import ipaddress
+import re
+from hashlib import sha256
+from typing import Any
+
+from aiohttp import web
+
+from suffice._question import MAX_QUESTION_BYTES
+from suffice._tasks import cancel_and_wait
+from suffice.errors import InputError
+from suffice.server.errors import RETRY_SOON, ApiError
+
+MOST_BODY_BYTES = MAX_QUESTION_BYTES
+MOST_HELD_BYTES = 256_000_000
+"""The bodies of all requests under way."""
+UPLOAD_SECONDS = 60
+
+
+class Gate:
+    def __init__(self, host: str, api_key: str | None, queue: int) -> None:
+        if api_key and not re.fullmatch(r"[!-~]+", api_key):
+            raise InputError("The server's API key must be ASCII without spaces or line breaks.")
+        if not api_key and not _is_loopback(host):
+            raise InputError(
+                f"Anyone who can reach {host!r} could spend your money. Set SUFFICE_API_KEY "
+                "(api_key= in code) to a key for callers to send, or listen on 127.0.0.1."
+            )
+        self._key = _digest(api_key) if api_key else None
+        self._queue = queue
+        self._bodies: dict[asyncio.Task[Any], int] = {}
+        self._held_bytes = 0
+        self._draining = False
+
+    @property
+    def in_flight(self) -> int:
+        return len(self._bodies)
+
+    def check_caller(self, request: web.Request) -> None:
+        if self._key:
+            scheme, _, key = request.headers.get("Authorization", "").partition(" ")
+            if not (hmac.compare_digest(_digest(key), self._key) and scheme.lower() == "bearer"):
+                message = "Send this server's API key as a bearer token."
+                challenge = {"WWW-Authenticate": "Bearer"}
+                raise ApiError(401, "invalid_api_key", message, headers=challenge)
+        elif not _is_loopback(re.sub(r":\d+$", "", request.host).strip("[]")):
+            # A web page can point its own domain at 127.0.0.1.
+            message = "Without SUFFICE_API_KEY, this server answers only as localhost or 127.0.0.1."
+            raise ApiError(403, "host_not_allowed", message)
+
+    def check_open(self) -> None:
+        if self._draining:
+            raise ApiError(503, "shutting_down", "The server is shutting down.", headers=RETRY_SOON)
+
+    async def admit(self, request: web.Request) -> bytes:
+        """The body. The request keeps its place until its reply has been written."""
+        self.check_open()
+        # A web page can post any other type to another site without asking it first.
+        if request.content_type != "application/json" or "Content-Encoding" in request.headers:
+            message = "Send uncompressed JSON, with Content-Type: application/json."
+            raise ApiError(415, "unsupported_media_type", message)
+        if len(self._bodies) >= self._queue:
+            raise _full()
+        task = asyncio.current_task()
+        assert task
+        self._bodies[task] = 0
+        task.add_done_callback(self._leave)
+        # Room is taken up front, or a crowd of half-read bodies would all run out of it together.
+        self._make_room(task, request.content_length or 0)
+        pieces, size = [], 0
+        try:
+            async with asyncio.timeout(UPLOAD_SECONDS):
+                while piece := await request.content.readany():
+                    pieces.append(piece)
+                    self._make_room(task, size := size + len(piece))
+        except TimeoutError:
+            raise ApiError(408, "request_timeout", "The body took too long to arrive.") from None
+        return b"".join(pieces)
+
+    async def drain(self, seconds: float) -> None:
+        """Admit no more, and give those under way this long before they are cancelled."""
+        self._draining = True
+        try:
+            if self._bodies:
+                await asyncio.wait(list(self._bodies), timeout=seconds)
+        finally:
+            await cancel_and_wait(list(self._bodies))
+
+    def _make_room(self, task: asyncio.Task[Any], size: int) -> None:
+        if size > MOST_BODY_BYTES:
+            raise ApiError(413, "request_too_large", f"The body is over {MOST_BODY_BYTES:,} bytes.")
+        more = max(0, size - self._bodies[task])
+        if self._held_bytes + more > MOST_HELD_BYTES:
+            raise _full()
+        self._bodies[task] += more
+        self._held_bytes += more
+
+    def _leave(self, task: asyncio.Task[Any]) -> None:
+        self._held_bytes -= self._bodies.pop(task)
+
+
+def _full() -> ApiError:
+    return ApiError(429, "queue_full", "The server's queue is full.", headers=RETRY_SOON)
+
+
+def _digest(key: str) -> bytes:
+    """Of one length, so that comparing doesn't give away the key's."""
+    return sha256(key.encode(errors="replace")).digest()
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
