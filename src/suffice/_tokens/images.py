@@ -138,10 +138,7 @@ def _read_size(url: str) -> Size | None:
     if not prefix:
         return None
     start = prefix.end()
-    try:
-        import imagesize  # type: ignore[import-untyped, import-not-found, unused-ignore]
-    except ImportError:
-        return None  # The ceiling is still a bound.
+    import imagesize  # Most programs send no images.
 
     for length in _HEADER_CHARACTERS:
         try:
