@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import orjson
 
+from suffice._files import replacing
 from suffice.bench.names import split_name
 from suffice.errors import InputError
 from suffice.recording import RecordedQuestion
@@ -86,7 +87,8 @@ def prices_beside(recording: Path) -> Prices:
 def save_prices_beside(recording: Path, prices: Prices) -> None:
     if prices:
         merged = {**prices_beside(recording), **prices}
-        recording.with_name("prices.json").write_bytes(orjson.dumps(merged))
+        with replacing(recording.with_name("prices.json")) as draft:
+            draft.write_bytes(orjson.dumps(merged))
 
 
 def _checked(prices: Prices) -> Prices:

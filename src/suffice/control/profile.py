@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import orjson
 
+from suffice._files import replacing
 from suffice._formats import Format, UnknownVersion
 from suffice.errors import InputError
 from suffice.recording import RecordedQuestion
@@ -86,7 +87,8 @@ class Profile:
         """Write it as JSON."""
         text = orjson.dumps({"format": FORMAT.version, "profile": self}, option=orjson.OPT_INDENT_2)
         try:
-            Path(path).write_bytes(text + b"\n")
+            with replacing(path) as draft:
+                draft.write_bytes(text + b"\n")
         except OSError as error:
             raise InputError(f"Can't write the profile to {path}: {error.strerror}.") from error
 

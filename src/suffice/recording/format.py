@@ -8,6 +8,7 @@ from typing import Any
 
 import orjson
 
+from suffice._files import replacing
 from suffice._formats import Format
 from suffice.errors import InputError
 from suffice.result import Vote
@@ -115,7 +116,7 @@ def _text(answer: object) -> str | None:
 
 def write_recording(path: str | PathLike[str], questions: Iterable[RecordedQuestion]) -> None:
     """Write the questions as JSONL, in place of any file at `path`."""
-    with Path(path).open("wb") as file:
+    with replacing(path) as draft, draft.open("wb") as file:
         for question in questions:
             row = {name: getattr(question, name) for name in question.__slots__}
             file.write(orjson.dumps({"format": FORMAT.version, **row}) + b"\n")
