@@ -1,5 +1,6 @@
 """What is stored for each question, sample and call, and the keys that it is found by."""
 
+import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from hashlib import blake2b
@@ -69,7 +70,8 @@ class Store:
             "id = ifnull(excluded.id, id), gold = ifnull(excluded.gold, gold), "
             "kind = excluded.kind",
             key,
-            None if item.id is None else orjson.dumps(item.id, default=str).decode(),
+            # orjson refuses some ids that a file can hold, such as a very long integer.
+            None if item.id is None else json.dumps(item.id, default=str),
             orjson.dumps(item.question).decode(),
             item.gold,
             item.kind,

@@ -1,10 +1,11 @@
 """The store's file: its format, its lock, and the one thread that touches it."""
 
 import asyncio
+import pathlib
 import sqlite3
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from os import PathLike
 from typing import Any
 
@@ -14,6 +15,16 @@ from suffice.store.migrations import FIRST_SCHEMA, FORMAT
 
 APPLICATION_ID = int.from_bytes(b"sffc")
 _STAMP = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT.version};"
+_ADVICE = {
+    sqlite3.SQLITE_BUSY: "another run is using it. Wait for that, or name another store.",
+    sqlite3.SQLITE_NOTADB: "it is damaged, or some other kind of file. Name a new one.",
+    sqlite3.SQLITE_CORRUPT: "it is damaged. Restore a copy of it, or name a new one.",
+    sqlite3.SQLITE_CANTOPEN: "it can't be opened. Check that its folder exists and can be written.",
+    sqlite3.SQLITE_READONLY: "it or its folder is read-only.",
+    sqlite3.SQLITE_FULL: "the disk is full. Make room; the same command then resumes.",
+    sqlite3.SQLITE_IOERR: "the disk failed to read or write it. Check the disk and any quota; "
+    "the same command then resumes.",
+}
 
 Path = str | PathLike[str]
 _Statement = tuple[str, Sequence[Any]]
@@ -26,19 +37,15 @@ def explained(path: Path) -> Iterator[None]:
     except UnknownVersion as error:
         raise StoreError(f"The store {path} can't be used: {error}.") from error
     except (sqlite3.Error, UnicodeError) as error:
-        advice = {
-            sqlite3.SQLITE_BUSY: "another run is using it. Wait for that, or name another store.",
-            sqlite3.SQLITE_NOTADB: "it is some other kind of file. Name a new one.",
-            sqlite3.SQLITE_CANTOPEN: "it can't be opened. Check that its folder exists.",
-        }.get(
-            getattr(error, "sqlite_errorcode", 0),
-            f"{error}. If the disk is full, make room; the same command then resumes.",
-        )
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # Without the extended code's detail.
+        advice = _ADVICE.get(code, f"{error}.")
         raise StoreError(f"The store {path} can't be used: {advice}") from error
 
 
 def connect(path: Path) -> sqlite3.Connection:
     """Open a store, creating or migrating it, and hold it against all others until it is closed."""
+    with suppress(OSError):  # It exists, or SQLite will say what is wrong.
+        pathlib.Path(path).touch(0o600, exist_ok=False)  # Questions and replies are private.
     with explained(path):
         connection = sqlite3.connect(path, timeout=0.2)
         try:

@@ -1,5 +1,6 @@
 """A store's finished samples as a recording."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import closing
@@ -41,7 +42,7 @@ def export_recording(path: Path) -> Iterator[RecordedQuestion]:
             text = asked if isinstance(asked, str) else question
             answers = [answer for arm in arms.values() for answer in arm.answers]
             yield RecordedQuestion(
-                number if id_ is None else orjson.loads(id_),
+                number if id_ is None else json.loads(id_),
                 text,
                 spelt_as_in(answers, gold, kind or "auto", text),
                 kind or "auto",
