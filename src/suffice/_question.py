@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from suffice._messages import Message
-from suffice.answers import Kind, KindName
+from suffice.answers import KINDS, Kind, KindName
 from suffice.errors import InputError
 
 MAX_QUESTION_BYTES = 8_000_000
@@ -26,11 +26,15 @@ class Item(NamedTuple):
 
     @classmethod
     def of(cls, given: Any) -> "Item":
-        """From a question, or from a data set's row."""
+        """From a question, a data set's row, or a dict with a row's names."""
         if hasattr(given, "question"):
             return cls(*(getattr(given, name, None) for name in cls._fields))  # type: ignore[arg-type]
         if isinstance(given, Mapping) and "question" in given:
-            return cls(given["question"], given.get("id"))
+            gold, kind = given.get("gold"), given.get("kind")
+            is_missing = gold is None or str(gold).strip() in ("", "nan")
+            # As in a file, a "kind" that names no kind of answer is the user's own column.
+            kind = kind if kind in KINDS else None
+            return cls(given["question"], given.get("id"), None if is_missing else str(gold), kind)
         return cls(given)
 
     def kind_under(self, asked: Kind) -> Kind:

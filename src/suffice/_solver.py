@@ -12,7 +12,7 @@ from suffice._budget import DEFAULT_SAMPLES, Budget, as_budget, check_positive
 from suffice._question import Item, Prompt, Question
 from suffice._runtime import survey
 from suffice._runtime.admission import solve_in_turn
-from suffice._runtime.batch import Batch
+from suffice._runtime.batch import Batch, OnRow
 from suffice._runtime.setup import Check, Setup, Watcher
 from suffice._tasks import run_blocking
 from suffice.answers import Kind, reader_for
@@ -153,6 +153,7 @@ class Solver:
         *,
         total: Budget | int | None = None,
         store: Path | None = None,
+        on_row: OnRow | None = None,
     ) -> AsyncGenerator[Result, None]:
         """A result for each question, in order.
 
@@ -161,8 +162,10 @@ class Solver:
             budget: The limit for each question.
             total: The limit for them all.
             store: A SQLite file that keeps every call, so that the same batch can resume.
+            on_row: Called with a question's position and result as soon as it ends, in any order.
+                If the batch is stopped, it is also called for each open question with an answer.
         """
-        return self._batch(self._setup, questions, as_budget(budget), total, store)
+        return self._batch(self._setup, questions, as_budget(budget), total, store, on_row)
 
     async def record(
         self,
@@ -233,6 +236,7 @@ class Solver:
         budget: Budget,
         total: Budget | int | None,
         store: Path | None,
+        on_row: OnRow | None = None,
     ) -> AsyncGenerator[Result, None]:
         whole = None if total is None else as_budget(total)
         setup.check_priced(budget)
@@ -247,7 +251,7 @@ class Solver:
 
                     archive = await stack.enter_async_context(Store(store))
                 await self._connect(stack)
-                batch = Batch(setup, budget, whole, archive).results(source)
+                batch = Batch(setup, budget, whole, archive, on_row).results(source)
                 async for result in await stack.enter_async_context(aclosing(batch)):
                     yield result
 

@@ -27,6 +27,10 @@ class StoreError(SufficeError):
     """A store can't be opened or written."""
 
 
+class HopelessBatch(SufficeError):
+    """So many questions in a row got no vote that the rest weren't asked."""
+
+
 class Complaint(NamedTuple):
     """What a server said was wrong with a request, with the key cut out."""
 

@@ -9,6 +9,7 @@ from suffice._runtime import batch
 from suffice.backends import Choice, Reply, Tokens
 from suffice.errors import BackendUnavailable, BadKey, InputError, PromptTooLong
 from suffice.recording import write_recording
+from suffice.store import export_recording
 from suffice.testing import FakeModel
 from tests.clock import now, virtual
 from tests.runtime.helpers import no_leaks, says
@@ -214,3 +215,47 @@ async def test_waiting_behind_other_questions_does_not_use_up_a_questions_second
         Solver(mixed(rpm=60)).solve_many(map(str, range(200)), Budget(seconds=9))
     )
     assert all(result.answer and result.usage.seconds <= 9 + 1e-6 for result in results)
+
+
+@pytest.mark.parametrize("bad", ["0", "98"])
+@virtual
+async def test_an_error_in_on_result_reaches_the_caller(bad):
+    def on_result(result):
+        if result.answer == bad:
+            raise KeyError("mine")
+
+    model = mixed(concurrency=2)
+    async with no_leaks(model):
+        with pytest.raises(KeyError, match="mine"):
+            await collect(Solver(model, on_result=on_result).solve_many(map(str, range(0, 100, 2))))
+
+
+@virtual
+async def test_on_row_hears_of_rows_that_wait_behind_a_slow_one():
+    async def script(request):
+        await asyncio.sleep(500 if request.affinity == "0" else 1)
+        return says(request.affinity)
+
+    heard = {}
+    results = Solver(FakeModel(script)).solve_many(list("0123"), on_row=heard.__setitem__)
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(collect(results), 100)
+    assert {position: result.answer for position, result in heard.items()} == {
+        1: "1",
+        2: "2",
+        3: "3",
+    }
+
+
+async def test_dict_rows_keep_their_gold_and_kind(tmp_path):
+    rows = [
+        {"question": "a", "id": 10**30, "gold": 0, "kind": "number"},
+        {"question": "b", "id": "\ud83d", "gold": float("nan"), "kind": "geography"},
+    ]
+    solver = Solver(FakeModel(says(0)))
+    await collect(solver.solve_many(rows, store=tmp_path / "run.db"))
+    assert [(q.id, q.gold, q.kind) for q in export_recording(tmp_path / "run.db")] == [
+        (10**30, "0", "number"),
+        ("\ud83d", None, "auto"),
+    ]
+    assert [(q.gold, q.kind) for q in await solver.record(rows[:1], 2)] == [("0", "number")]

@@ -1,12 +1,15 @@
 """Many questions through a sliding window: the backend kept full, results in input order."""
 
 import asyncio
+import inspect
 import math
 import pickle
 import tempfile
 from collections import deque
-from collections.abc import AsyncGenerator, Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
 from typing import IO, Any
 
 from suffice._budget import Budget
@@ -14,18 +17,20 @@ from suffice._question import Item, Question
 from suffice._runtime.allocator import Allocator, Share
 from suffice._runtime.question import QuestionRun
 from suffice._runtime.resume import Archive
-from suffice._runtime.setup import Setup
+from suffice._runtime.setup import Setup, Watcher
+from suffice._runtime.voteless import HOPELESS_ROWS, VotelessStreak
 from suffice._tasks import cancel_and_wait
 from suffice.errors import (
     BackendUnavailable,
     BadKey,
     InputError,
     MissingExtra,
+    PromptTooLong,
     QuotaExhausted,
     StoreError,
     UnknownModel,
 )
-from suffice.result import Result, Usage
+from suffice.result import Progress, Result, Usage
 
 OPEN_QUESTIONS = 512
 """Questions held at once. A total budget's samples go to the best requests among them."""
@@ -37,17 +42,27 @@ _FATAL = BadKey, QuotaExhausted, UnknownModel, StoreError, MissingExtra
 _ITEMS_A_TURN = 32
 """Items handled between turns of the event loop."""
 
+OnRow = Callable[[int, Result], object]
 _Entry = tuple[Item, bytes]
 
 
 class Batch:
     def __init__(
-        self, setup: Setup, budget: Budget, total: Budget | None, archive: Archive | None
+        self,
+        setup: Setup,
+        budget: Budget,
+        total: Budget | None,
+        archive: Archive | None,
+        on_row: OnRow | None,
     ) -> None:
+        if setup.on_result:
+            setup = replace(setup, on_result=partial(self._call_back, setup.on_result))
         self._setup, self._budget, self._total, self._archive = setup, budget, total, archive
+        self._on_row = on_row
         self._window: deque[tuple[asyncio.Task[Result], Share]] = deque()
+        self._streak = VotelessStreak()
         self._fatal: BaseException | None = None
-        self._unreached = 0
+        self._admitted = self._unreached = 0
 
     async def results(self, questions: Iterable[Any]) -> AsyncGenerator[Result, None]:
         """Nothing new starts while the caller holds a result, so a slow reader spends nothing."""
@@ -68,20 +83,19 @@ class Batch:
             )
             spent = archive.spent if archive and self._total else Usage()
             allocator = Allocator(self._total, capacity, count, owed, spent)
-            width, unread, more = max(OPEN_QUESTIONS, 4 * capacity), count, True
+            width, more = max(OPEN_QUESTIONS, 4 * capacity), True
             try:
                 while more or window:
                     allocator.changed.clear()
-                    if self._fatal:
-                        raise self._fatal
+                    self._raise_if_over(more)
                     # The last questions come in together, while their shares are still in hand.
+                    unread = count - self._admitted
                     is_full = len(window) >= width and not (self._total and unread <= width)
                     for _ in range(0 if is_full else _ITEMS_A_TURN):
-                        if not (more and allocator.has_capacity):
+                        if not (more and allocator.has_capacity and self._streak.allows_more):
                             break
                         if entry := next(entries, None):
                             self._admit(allocator, *entry)
-                            unread -= 1
                         else:
                             more = False
                     allocator.grant_best()
@@ -99,6 +113,15 @@ class Batch:
                 raise
             finally:
                 await self._cancel()
+
+    def _raise_if_over(self, more: bool) -> None:
+        if self._fatal:
+            raise self._fatal
+        # With only a few questions left, stopping would save little and leave the batch unfinished.
+        if (verdict := self._streak.verdict) and (
+            more or sum(not task.done() for task, _ in self._window) >= HOPELESS_ROWS
+        ):
+            raise verdict
 
     async def _cancel(self) -> None:
         await cancel_and_wait([task for task, _ in self._window])
@@ -118,49 +141,111 @@ class Batch:
 
     def _is_owed(self, key: bytes) -> bool:
         """Whether a share of the total is set aside for the question's first sample."""
-        return self._setup.answers_all and not (self._archive and self._archive.holds(key))
+        return self._setup.answers_all and not self._is_stored(key)
+
+    def _is_stored(self, key: bytes) -> bool:
+        return bool(self._archive and self._archive.holds(key))
 
     def _is_stuck(self, allocator: Allocator, is_full: bool, more: bool) -> bool:
         """The oldest question has had its chance, and stands in the way of the rest."""
         if not (allocator.is_starved(self._window[0][1])):
             return False
-        return (is_full and allocator.has_capacity) if more else allocator.all_are_waiting
+        if more and self._streak.allows_more:
+            return is_full and allocator.has_capacity
+        return allocator.all_are_waiting
 
     def _admit(self, allocator: Allocator, item: Item, key: bytes) -> None:
+        position, self._admitted = self._admitted, self._admitted + 1
         share = allocator.join(owed=self._is_owed(key))
-        task = asyncio.create_task(self._solve(item, key, share))
+        self._streak.opened(position)
+
+        def watch(progress: Progress) -> None:
+            if progress.votes:
+                self._streak.voted(position, is_new=not self._is_stored(key))
+                allocator.changed.set()
+            elif progress.finished:
+                self._streak.sampled_in_vain(position)
+
+        task = asyncio.create_task(self._solve(position, item, key, share, watch))
         task.add_done_callback(lambda _: allocator.leave(share))
         self._window.append((task, share))
 
-    async def _solve(self, item: Item, key: bytes, share: Share) -> Result:
-        setup = self._setup
+    async def _solve(
+        self, position: int, item: Item, key: bytes, share: Share, watch: Watcher
+    ) -> Result:
         try:
-            if item.error:
-                raise InputError(item.error)
-            question = Question.parse(item.question, setup.system)
-            kind = item.kind_under(setup.kind)
-            item = item._replace(kind=kind if isinstance(kind, str) else None)
-            log = self._archive.log_of(key, item) if self._archive else None
-            run = QuestionRun(setup, question, self._budget, kind=kind, share=share, log=log)
+            run = self._run_of(item, key, share, watch)
         except InputError as error:
-            return Result(None, "error", error=str(error))
+            return self._end(position, Result(None, "error", error=str(error)), excused=True)
         try:
             await run.solve()
-        except Exception as error:
-            if isinstance(error, BackendUnavailable):
-                self._unreached += 1
-                accounts = [model.account for model in setup.models]
-                hopeless = not any(a.replies.count or a.limiter.in_flight for a in accounts)
-                is_fatal = hopeless or self._unreached >= OUTAGE_ROWS
-            else:
-                is_fatal = isinstance(error, _FATAL)
-            if is_fatal:
-                self._fatal = self._fatal or error
+        except BaseException as error:
+            if not isinstance(error, Exception) or self._ends_the_batch(error):
+                if run.result and run.result.answer is not None:
+                    self._report(position, run.result)
                 raise
+            # One is this question's own fault, and the other is counted as an outage.
+            excused = isinstance(error, PromptTooLong | BackendUnavailable)
         else:
             self._unreached = 0
+            excused = asyncio.get_running_loop().time() >= share.deadline
         assert run.result
-        return run.result
+        return self._end(position, run.result, excused=excused)
+
+    def _run_of(self, item: Item, key: bytes, share: Share, watch: Watcher) -> QuestionRun:
+        if item.error:
+            raise InputError(item.error)
+        setup = self._setup
+        question = Question.parse(item.question, setup.system)
+        kind = item.kind_under(setup.kind)
+        item = item._replace(kind=kind if isinstance(kind, str) else None)
+        log = self._archive.log_of(key, item) if self._archive else None
+        return QuestionRun(
+            setup, question, self._budget, kind=kind, watch=watch, share=share, log=log
+        )
+
+    def _ends_the_batch(self, error: Exception) -> bool:
+        if isinstance(error, ExceptionGroup):  # From a strategy that uses a TaskGroup.
+            return any(map(self._ends_the_batch, error.exceptions))
+        if isinstance(error, BackendUnavailable):
+            self._unreached += 1
+            accounts = [model.account for model in self._setup.models]
+            is_silent = not any(a.replies.count or a.limiter.in_flight for a in accounts)
+            # One question's failure may be its own, if there is another to try.
+            is_fatal = self._unreached >= (min(2, self._admitted) if is_silent else OUTAGE_ROWS)
+        else:
+            is_fatal = isinstance(error, _FATAL)
+        if is_fatal:
+            self._fatal = self._fatal or error
+        return is_fatal
+
+    def _end(self, position: int, result: Result, *, excused: bool) -> Result:
+        self._streak.ended(position, result, excused=excused)
+        self._report(position, result)
+        return result
+
+    def _report(self, position: int, result: Result) -> None:
+        if self._on_row:
+            with self._keeping_errors():
+                self._on_row(position, result)
+
+    def _call_back(self, on_result: Callable[[Result], object], result: Result) -> object:
+        async def finish(pending: Awaitable[object]) -> None:
+            with self._keeping_errors():
+                await pending
+
+        returned = None
+        with self._keeping_errors():
+            returned = on_result(result)
+        return finish(returned) if inspect.isawaitable(returned) else None
+
+    @contextmanager
+    def _keeping_errors(self) -> Iterator[None]:
+        """An error in the user's callback is raised to the caller, and is no fault of the row."""
+        try:
+            yield
+        except Exception as error:
+            self._fatal = self._fatal or error
 
 
 def _succeeded(task: asyncio.Task[Result]) -> bool:

@@ -1,6 +1,6 @@
 """Sampling every arm alike on labelled questions: for profiles, benchmarks and predictions."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -41,7 +41,7 @@ def labelled(examples: Iterable[Any]) -> list[Item]:
     """From (question, gold) pairs, or a data set's rows."""
     items = []
     for number, example in enumerate(examples, 1):
-        if hasattr(example, "question"):
+        if hasattr(example, "question") or isinstance(example, Mapping):
             item = Item.of(example)
         elif isinstance(example, tuple | list) and len(example) == 2:
             item = Item(example[0], number, None if example[1] is None else str(example[1]))
