@@ -7,6 +7,7 @@ import pytest
 
 from suffice.datasets import Row, check_not_input, read_rows, row_writer
 from suffice.errors import InputError
+from suffice.recording import RecordedQuestion, write_recording
 
 every_format = pytest.mark.parametrize("suffix", ["jsonl", "json", "csv", "tsv", "parquet"])
 
@@ -107,7 +108,7 @@ def test_rows_survive_ctrl_c(tmp_path, suffix):
     assert [(r["answer"], r.get("late") or None) for r in load(out)] == [("7", None), ("8", "x")]
 
 
-@pytest.mark.parametrize("suffix", ["jsonl", "csv"])
+@pytest.mark.parametrize("suffix", ["jsonl", "json", "csv"])
 def test_rows_are_on_disk_at_once(tmp_path, suffix):
     with row_writer(tmp_path / f"out.{suffix}") as write:
         write(row(), {"answer": "7"})
@@ -149,3 +150,29 @@ def test_the_input_is_refused_as_output(save, tmp_path):
         check_not_input(other, source)
     with pytest.raises(InputError, match="is the input file"):
         check_not_input(tmp_path / "link.csv", source)
+
+
+@every_format
+def test_an_earlier_file_is_replaced_only_by_a_run_that_ends_well(tmp_path, suffix):
+    out = tmp_path / f"out.{suffix}"
+    written(out, (row(), {"answer": "first"}))
+    out.chmod(0o600)
+    for answer, name in [("second", "partial"), ("third", "partial-2")]:
+        with pytest.raises(KeyboardInterrupt), row_writer(out) as write:
+            write(row(), {"answer": answer})
+            raise KeyboardInterrupt
+        assert write.path == tmp_path / f"out.{name}.{suffix}"
+        assert [load(path)[0]["answer"] for path in (out, write.path)] == ["first", answer]
+    assert written(out, (row(), {"answer": "last"}))[0]["answer"] == "last"
+    assert [path.stat().st_mode & 0o777 for path in tmp_path.iterdir()] == [0o600] * 3
+
+
+def test_a_recording_that_fails_half_way_leaves_the_earlier_one(save):
+    def questions():
+        yield RecordedQuestion(1, "Q", "7", "number", {})
+        raise OSError
+
+    path = save("r.jsonl", "precious")
+    with pytest.raises(OSError):
+        write_recording(path, questions())
+    assert [each.read_text() for each in path.parent.iterdir()] == ["precious"]

@@ -2,12 +2,13 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+from suffice._files import move_over, new_file_beside
 from suffice.datasets.rows import Row
 from suffice.datasets.sinks import Sink, print_line, sink_for
 from suffice.datasets.values import is_blank
@@ -19,42 +20,80 @@ _RESULT_NAMES = frozenset(
 )
 
 
-def check_not_input(output: str | PathLike[str] | None, source: str | PathLike[str]) -> None:
-    """Refuse an output path that leads to the input file, under any name."""
-    with suppress(OSError):  # If either is missing, they are not the same.
-        if output is not None and os.path.samefile(output, source):
-            raise InputError(f"{output} is the input file. Write the results somewhere else.")
-
-
-@contextmanager
-def row_writer(
-    path: str | PathLike[str] | None,
-) -> Iterator[Callable[[Row, Mapping[str, Any]], None]]:
-    """Give `write(row, fields)`. With no path, it writes JSON Lines to standard output."""
-    if path is None:
-        yield lambda row, fields: print_line(*_split(row, fields))
+def check_not_input(
+    output: str | PathLike[str] | None, source: str | PathLike[str], what: str = "the input file"
+) -> None:
+    """Refuse an output path that leads to `source` under any name, even if neither exists yet."""
+    if output is None:
         return
-    target = Path(path)
-    open_sink = sink_for(target)
-    _check_writable(target)
-    sink: Sink | None = None
-    stack = ExitStack()
+    is_same = os.path.realpath(output) == os.path.realpath(source)
+    with suppress(OSError):
+        is_same = os.path.samefile(output, source)
+    if is_same:
+        raise InputError(f"{output} is {what}. Write the results somewhere else.")
 
-    def write(row: Row, fields: Mapping[str, Any]) -> None:
-        nonlocal sink
-        with _explaining(target):
-            # Opened only now, so that a run that fails at once leaves an older file whole.
-            sink = sink or stack.enter_context(open_sink(target))
-            sink(*_split(row, fields))
 
-    try:
-        yield write
-        if sink is None:
-            with _explaining(target):
-                stack.enter_context(open_sink(target))
-    finally:
-        with _explaining(target):
-            stack.close()  # The file is finished in the same way after an error or Ctrl-C.
+def row_writer(path: str | PathLike[str] | None) -> "RowWriter":
+    """In a `with`, gives `write(row, fields)`. With no path, JSON Lines go to standard output."""
+    return RowWriter(None if path is None else Path(path))
+
+
+class RowWriter:
+    """If the file already holds something, rows go to a partial file beside it.
+
+    That takes the file's place only if the block ends without an error.
+    """
+
+    def __init__(self, target: Path | None) -> None:
+        self._target = target
+        self._sink: Sink | None = None
+        self._partial: Path | None = None
+        if target:
+            sink_for(target)
+            _check_writable(target)
+
+    @property
+    def path(self) -> Path | None:
+        """The file that holds the rows written so far, if there is one."""
+        return self._sink.path if self._sink and self._sink.path.exists() else None
+
+    @property
+    def would_replace(self) -> Path | None:
+        """The earlier file, while the rows are going to a partial one."""
+        return self._partial and self._target
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __call__(self, row: Row, fields: Mapping[str, Any]) -> None:
+        if self._target is None:
+            print_line(*_split(row, fields))
+            return
+        with _explaining(self._target):
+            self._opened(self._target).write(*_split(row, fields))
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        if self._target is None:
+            return
+        with _explaining(self._target):
+            try:
+                if self._sink or not error:
+                    sink = self._opened(self._target)
+                    sink.close()
+                    if self._partial and not error:
+                        move_over(self._partial, self._target)
+                        sink.path, self._partial = self._target, None
+            finally:
+                if self._partial and not self._partial.stat().st_size:
+                    self._partial.unlink()
+
+    def _opened(self, target: Path) -> Sink:
+        """Opened for the first row, so that a run that fails at once leaves no file."""
+        if not self._sink:
+            if not self._partial and target.is_file() and target.stat().st_size:
+                self._partial = new_file_beside(target, "partial")
+            self._sink = sink_for(target)(self._partial or target)
+        return self._sink
 
 
 def _split(row: Row, fields: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -78,7 +117,7 @@ def _check_writable(path: Path) -> None:
         else:
             path.resolve().touch()
             path.resolve().unlink()
-        tempfile.TemporaryFile(dir=path.resolve().parent).close()  # Tables are finished beside it.
+        tempfile.TemporaryFile(dir=path.resolve().parent).close()  # Drafts are written beside it.
     except OSError as error:
         raise InputError(f"{path} can't be written: {error.strerror}") from error
 

@@ -1,5 +1,9 @@
 """From a path or a name to rows."""
 
+import os
+import shutil
+import tempfile
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,6 +17,8 @@ from suffice.datasets.layout import Layout, find_layout, no_question_column
 from suffice.datasets.parquet import read_parquet
 from suffice.datasets.records import Record
 from suffice.datasets.rows import Row, make_row
+from suffice.datasets.spool import SpooledRows
+from suffice.datasets.values import is_blank
 from suffice.errors import InputError
 
 
@@ -22,14 +28,22 @@ def read_rows(
     question_column: str | None = None,
     gold_column: str | None = None,
 ) -> Iterator[Row]:
-    """Stream the rows of a file, or of a published data set by its name.
+    """The rows of a file or a pipe, or of a published data set by its name.
 
-    The call itself goes through the whole file once, so that a fault on its last line is raised
-    before the first question is paid for. It blocks: in a coroutine, use `asyncio.to_thread`.
+    The call itself reads the whole source, and nothing reads it again. So a fault on its last line
+    is raised before the first question is paid for, and saving it later changes no row. It blocks:
+    in a coroutine, use `asyncio.to_thread`.
     """
+    return iter(load_rows(source, question_column, gold_column))
+
+
+def load_rows(
+    source: str | PathLike[str], question_column: str | None, gold_column: str | None
+) -> SpooledRows:
+    """As `read_rows`, but the rows can be counted and found by their position."""
     path, kind = Path(source), None
     with _naming(source):
-        if not path.is_file():
+        if not (path.is_file() or path.is_fifo()):
             if not (data_set := hub.look_up(fspath(source))):
                 cause = "this is not a regular file" if path.exists() else "there is no such file"
                 raise InputError(
@@ -37,14 +51,41 @@ def read_rows(
                     f"Give a file, or a data set's name: {', '.join(hub.DATA_SETS)}, mmlu:SUBJECT."
                 )
             path, kind = hub.download(data_set), data_set.kind
-        _check(_rows(path, question_column, gold_column), gold_column)
+        with _copy_of(path) as copy:
+            rows = _checked(_rows(copy, question_column, gold_column), gold_column)
+            return SpooledRows(replace(row, kind=kind) if kind else row for row in rows)
 
-    def stream() -> Iterator[Row]:
-        with _naming(source):
-            for row, _ in _rows(path, question_column, gold_column):
-                yield replace(row, kind=kind) if kind else row
 
-    return stream()
+def count_answers(path: Path) -> int:
+    """How many rows of an earlier output have an answer. Any other file has none."""
+    try:
+        return sum(not is_blank(each.columns.get("answer")) for each in _records(path, "answer"))
+    except (InputError, OSError):
+        return 0
+
+
+@contextmanager
+def _copy_of(path: Path) -> Iterator[Path]:
+    """Each format's reader opens its file several times, and must find the same bytes."""
+    with tempfile.TemporaryDirectory(prefix="suffice-") as folder, path.open("rb") as original:
+        copy = Path(folder, "rows" + (path.suffix or _suffix_for(original.peek())))
+        before = os.fstat(original.fileno()).st_mtime_ns
+        try:
+            with copy.open("wb") as file:
+                shutil.copyfileobj(original, file)
+        except OSError as error:
+            raise InputError(f"it can't be copied to {copy.parent.parent}: {error}") from error
+        if path.is_file() and os.fstat(original.fileno()).st_mtime_ns != before:
+            raise InputError("it changed while it was being read. Try again.")
+        yield copy
+
+
+def _suffix_for(start: bytes) -> str:
+    """For a name that has none, such as /dev/stdin."""
+    if start.startswith(b"PAR1"):
+        return ".parquet"
+    is_json = start.removeprefix(BOM_UTF8).lstrip().startswith((b"{", b"["))
+    return ".jsonl" if is_json else ".csv"
 
 
 @contextmanager
@@ -82,12 +123,13 @@ def _rows(
         yield row, layout
 
 
-def _check(rows: Iterator[tuple[Row, Layout]], gold_column: str | None) -> None:
+def _checked(rows: Iterator[tuple[Row, Layout]], gold_column: str | None) -> Iterator[Row]:
     first_error, has_question, has_gold = None, False, False
     for row, layout in rows:
         first_error = first_error or row.error
         has_question = has_question or row.error is None
         has_gold = has_gold or layout.gold is not None
+        yield row
     if not has_question:
         raise InputError(
             f"no row can be used; {first_error}" if first_error else "there are no rows"

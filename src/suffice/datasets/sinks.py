@@ -1,48 +1,73 @@
-"""Writing each output format, a row at a time."""
+"""Writing each output format a row at a time, so that the file is valid after every row."""
 
 import csv
+import io
+import os
 import pickle
-import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+from suffice._files import new_file_beside, replacing
 from suffice.datasets.cells import as_json, as_spreadsheet_cell
 from suffice.datasets.csv_input import allow_long_cells
 from suffice.datasets.parquet import require_pyarrow, write_parquet
 from suffice.errors import InputError
 
-Sink = Callable[[Mapping[str, Any], Mapping[str, Any]], None]
-"""Takes one row's input columns and its results."""
+Fields = Mapping[str, Any]
 
 
-def sink_for(path: Path) -> Callable[[Path], AbstractContextManager[Sink]]:
+class Sink(ABC):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        """Where the rows so far are."""
+        self._file = path.open("wb", buffering=0)
+
+    @abstractmethod
+    def write(self, inputs: Fields, results: Fields) -> None:
+        """Add one row: all of it, or after an error none of it."""
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def sink_for(path: Path) -> type[Sink]:
     match path.suffix.lower():
         case ".jsonl" | ".ndjson":
-            return _json_lines
+            return _JsonLines
         case ".json":
-            return _json_list
+            return _JsonList
         case ".csv" | ".tsv":
-            return _csv
+            return _Csv
         case ".parquet":
             require_pyarrow()
-            return _parquet
+            return _Parquet
     raise InputError(f"{path}: the output must end in .jsonl, .json, .csv, .tsv or .parquet")
 
 
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    """A draft that takes the file's place once it is whole."""
-    path = path.resolve()
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".suffice-") as folder:
-        draft = Path(folder, path.name)
-        yield draft
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
+def print_line(inputs: Fields, results: Fields) -> None:
+    # JSON is UTF-8 whatever the terminal's encoding is.
+    sys.stdout.flush()
+    _append(getattr(sys.stdout.buffer, "raw", sys.stdout.buffer), _json(inputs, results) + b"\n")
+
+
+def _json(inputs: Fields, results: Fields) -> bytes:
+    return as_json({**inputs, **results}).encode()
+
+
+def _append(unbuffered: BinaryIO, data: bytes) -> None:
+    """A full disk takes a part of the data, which is then cut off again."""
+    written = 0
+    try:
+        while written < len(data):
+            written += unbuffered.write(data[written:]) or 0
+    except BaseException:
+        if written and unbuffered.seekable():
+            unbuffered.truncate(unbuffered.seek(-written, os.SEEK_CUR))
+        raise
 
 
 class _Columns:
@@ -52,7 +77,7 @@ class _Columns:
         self._inputs: dict[str, None] = {}
         self._results: dict[str, None] = {}
 
-    def add(self, inputs: Mapping[str, Any], results: Mapping[str, Any]) -> None:
+    def add(self, inputs: Fields, results: Fields) -> None:
         self._inputs |= dict.fromkeys(inputs)
         self._results |= dict.fromkeys(results)
 
@@ -60,89 +85,113 @@ class _Columns:
         return list(self._inputs | self._results) or ["id", "answer"]
 
 
-def print_line(inputs: Mapping[str, Any], results: Mapping[str, Any]) -> None:
-    # JSON is UTF-8 whatever the terminal's encoding is.
-    sys.stdout.flush()
-    sys.stdout.buffer.write(as_json({**inputs, **results}).encode() + b"\n")
-    sys.stdout.buffer.flush()
+class _JsonLines(Sink):
+    def write(self, inputs: Fields, results: Fields) -> None:
+        _append(self._file, _json(inputs, results) + b"\n")
 
 
-@contextmanager
-def _json_lines(path: Path) -> Iterator[Sink]:
-    with path.open("w", encoding="utf-8", newline="\n", buffering=1) as file:
-        yield lambda inputs, results: print(as_json({**inputs, **results}), file=file)
+class _JsonList(Sink):
+    """Each row is written over the closing bracket, and brings a new one."""
+
+    _CLOSING = b"\n]\n"
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._separator = b"\n"
+        _append(self._file, b"[" + self._CLOSING)
+
+    def write(self, inputs: Fields, results: Fields) -> None:
+        row = self._separator + _json(inputs, results)
+        self._file.seek(-len(self._CLOSING), os.SEEK_CUR)
+        try:
+            _append(self._file, row + self._CLOSING)
+        except BaseException:
+            _append(self._file, self._CLOSING)
+            raise
+        self._separator = b",\n"
 
 
-@contextmanager
-def _json_list(path: Path) -> Iterator[Sink]:
-    with path.open("w", encoding="utf-8", newline="\n", buffering=1) as file:
-        separator = "\n"
+class _Csv(Sink):
+    """A row with a new column has the file written again under the wider header."""
 
-        def sink(inputs: Mapping[str, Any], results: Mapping[str, Any]) -> None:
-            nonlocal separator
-            text, separator = separator + as_json({**inputs, **results}), ",\n"
-            file.write(text)
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._dialect = "excel-tab" if path.suffix.lower() == ".tsv" else "excel"
+        self._columns = _Columns()
+        self._header: list[str] = []
 
-        file.write("[")
-        yield sink
-        file.write("\n]\n")
+    def write(self, inputs: Fields, results: Fields) -> None:
+        self._columns.add(inputs, results)
+        names, values = self._columns.names(), {**inputs, **results}
+        line = self._line(as_spreadsheet_cell(values.get(name)) for name in names)
+        if not self._header:
+            line = self._first_line(names) + line
+        elif names != self._header:
+            self._widen(names)
+        _append(self._file, line)
+        self._header = names
 
+    def close(self) -> None:
+        with self._file:
+            if not self._header:
+                _append(self._file, self._first_line(self._columns.names()))
 
-@contextmanager
-def _csv(path: Path) -> Iterator[Sink]:
-    """Late columns go at the right as they come, and the file is put in order at the end."""
-    dialect = "excel-tab" if path.suffix.lower() == ".tsv" else "excel"
-    columns = _Columns()
-    header: list[str] = []
-    written: dict[str, None] = {}
-    # The byte-order mark tells Excel that this is UTF-8.
-    with path.open("w", encoding="utf-8-sig", newline="", buffering=1) as file:
-        writer = csv.writer(file, dialect)
+    def _widen(self, names: list[str]) -> None:
+        allow_long_cells()
+        with (
+            replacing(self.path) as draft,
+            self.path.open(encoding="utf-8-sig", newline="") as old,
+            draft.open("wb") as new,
+        ):
+            rows = csv.DictReader(old, self._header, dialect=self._dialect)
+            next(rows, None)
+            new.write(self._first_line(names))
+            new.writelines(self._line(map(row.get, names)) for row in rows)
+        self._file.close()
+        self._file, self._header = self.path.open("ab", buffering=0), names
 
-        def sink(inputs: Mapping[str, Any], results: Mapping[str, Any]) -> None:
-            columns.add(inputs, results)
-            values = {**inputs, **results}
-            written.update(dict.fromkeys(values))
-            if not header:
-                header.extend(values)
-                writer.writerow(map(as_spreadsheet_cell, header))
-            writer.writerow([as_spreadsheet_cell(values.get(name)) for name in written])
+    def _first_line(self, names: list[str]) -> bytes:
+        # The byte-order mark tells Excel that this is UTF-8.
+        return "\ufeff".encode() + self._line(map(as_spreadsheet_cell, names))
 
-        yield sink
-    if header == (names := columns.names()):
-        return
-    allow_long_cells()
-    with (
-        _replacing(path) as draft,
-        path.open(encoding="utf-8-sig", newline="") as old,
-        draft.open("w", encoding="utf-8-sig", newline="") as new,
-    ):
-        rows = csv.DictReader(old, list(written), dialect=dialect)
-        next(rows, None)
-        ordered = csv.DictWriter(new, names, dialect=dialect)
-        ordered.writerow({name: as_spreadsheet_cell(name) for name in names})
-        ordered.writerows(rows)
+    def _line(self, cells: Iterable[object]) -> bytes:
+        csv.writer(line := io.StringIO(), self._dialect).writerow(cells)
+        return line.getvalue().encode()
 
 
-@contextmanager
-def _parquet(path: Path) -> Iterator[Sink]:
-    """Rows wait on disk, because a Parquet file needs its columns and their types up front."""
-    columns = _Columns()
-    with tempfile.TemporaryFile(dir=path.resolve().parent) as spool:
-        end = 0
+class _Parquet(_JsonLines):
+    """Parquet needs every column's type up front, so the file can only be written at the end.
 
-        def sink(inputs: Mapping[str, Any], results: Mapping[str, Any]) -> None:
-            nonlocal end
-            columns.add(inputs, results)
-            values = {**inputs, **results}
-            plain = {k: dict(v) if isinstance(v, Mapping) else v for k, v in values.items()}
-            end += spool.write(pickle.dumps(plain))
+    Until then the rows are in a JSONL file, which stays if that end isn't reached. JSON has no
+    dates or bytes, so the table itself is made from a pickled copy.
+    """
 
-        def rows() -> Iterator[Mapping[str, Any]]:
-            spool.seek(0)
-            while spool.tell() < end:
-                yield pickle.load(spool)
+    def __init__(self, path: Path) -> None:
+        super().__init__(new_file_beside(path, "rows", ".jsonl"))
+        self._table = path
+        self._columns = _Columns()
+        self._pickles = tempfile.TemporaryFile(buffering=0, dir=self.path.parent)  # noqa: SIM115
+        self._end = 0
+        """Of the last row that reached both files."""
 
-        yield sink
-        with _replacing(path) as draft:
-            write_parquet(draft, columns.names(), rows)
+    def write(self, inputs: Fields, results: Fields) -> None:
+        self._columns.add(inputs, results)
+        values = {**inputs, **results}
+        plain = {k: dict(v) if isinstance(v, Mapping) else v for k, v in values.items()}
+        self._pickles.seek(self._end)
+        _append(self._pickles, pickle.dumps(plain))
+        super().write(inputs, results)
+        self._end = self._pickles.tell()
+
+    def close(self) -> None:
+        super().close()
+        with io.BufferedReader(self._pickles) as pickles, replacing(self._table) as draft:
+
+            def rows() -> Iterator[Fields]:
+                pickles.seek(0)
+                while pickles.tell() < self._end:
+                    yield pickle.load(pickles)
+
+            write_parquet(draft, self._columns.names(), rows)
+        self.path.unlink()
+        self.path = self._table
