@@ -4,10 +4,13 @@ import argparse
 import asyncio
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
+from suffice.cli.signals import Interrupted
 from suffice.errors import InputError, SufficeError
 
 COMMANDS = {
@@ -40,9 +43,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         status: int = asyncio.run(args.run(args))
         sys.stdout.flush()
-    except KeyboardInterrupt:
-        print("suffice: interrupted.", file=sys.stderr)
-        return 130
+    except (KeyboardInterrupt, Interrupted) as interruption:
+        with suppress(OSError):  # After SIGHUP there may be no terminal.
+            print("suffice: interrupted.", file=sys.stderr)
+        return 128 + getattr(interruption, "number", signal.SIGINT)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

@@ -10,7 +10,8 @@ import orjson
 from suffice._output import printable
 from suffice._runtime.setup import Watcher
 from suffice.cli import options
-from suffice.cli.display import cost, interruptible
+from suffice.cli.display import cost
+from suffice.cli.signals import interruptible
 from suffice.result import Progress, Result
 
 

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import orjson
 
-from suffice.cli.display import interruptible, say
+from suffice._files import replacing
+from suffice.cli.display import say
 from suffice.cli.recordings import add_source_options, make_folder, recordings_from
+from suffice.cli.signals import interruptible
 from suffice.errors import InputError, MissingExtra
 
 
@@ -46,16 +48,19 @@ async def run(args: argparse.Namespace) -> int:
             analyses.append(analyse(*recording))
             print_analysis(analyses[-1])
         written = [args.out / "report.json"]
-        written[0].write_bytes(orjson.dumps(analyses, option=orjson.OPT_INDENT_2))
+        with replacing(written[0]) as draft:
+            draft.write_bytes(orjson.dumps(analyses, option=orjson.OPT_INDENT_2))
         try:
             from suffice.bench.report import html_report
         except MissingExtra as error:
             say(f"No HTML report. {error}")
         else:
             written.append(args.out / "report.html")
-            written[-1].write_text(html_report(analyses), encoding="utf-8")
+            with replacing(written[-1]) as draft:
+                draft.write_text(html_report(analyses), encoding="utf-8")
         if args.plot:
-            save_main_plot(analyses[0], args.plot)
+            with replacing(args.plot) as draft:
+                save_main_plot(analyses[0], draft)
             written.append(args.plot)
     say(f"Wrote {', '.join(map(str, written))}.")
     return 0

@@ -9,8 +9,10 @@ from suffice._model import Model
 from suffice._pricing import in_dollars
 from suffice.bench.names import split_name
 from suffice.cli import options
-from suffice.cli.display import cost, say, with_sample_progress
+from suffice.cli.display import say, with_sample_progress
 from suffice.cli.recordings import ask_to_spend, listed_prices, read_selected, show_bill
+from suffice.cli.signals import interruptible
+from suffice.cli.stores import announce, chosen_store
 from suffice.control import Profile
 from suffice.datasets import check_not_input
 from suffice.errors import InputError
@@ -40,16 +42,16 @@ async def run(args: argparse.Namespace) -> int:
 
 async def _sampled(args: argparse.Namespace) -> Profile:
     solver = options.solver_from(args)
-    rows = list(options.rows_from(args, args.source))
+    store = chosen_store(args, args.out)
+    with interruptible():
+        rows = list(options.rows_from(args, args.source))
     estimate = await solver.estimate(rows, args.samples)
     show_bill(estimate, args.budget)
     if estimate.usd != 0 and not args.budget and sys.stdin.isatty():
         ask_to_spend()
-    work = solver.calibrate(rows, args.samples, budget=args.budget, store=args.store)
-    try:
-        return await with_sample_progress(work, solver, estimate.samples)
-    finally:
-        say(f"Spent: {cost(solver.usage)}.")
+    await announce(store, args.budget and "--budget")
+    work = solver.calibrate(rows, args.samples, budget=args.budget, store=store)
+    return await with_sample_progress(work, solver, estimate.samples)
 
 
 def _recorded(args: argparse.Namespace) -> Profile:
@@ -65,7 +67,7 @@ def _recorded(args: argparse.Namespace) -> Profile:
 
 def _check_output(args: argparse.Namespace) -> None:
     """Before anything is spent."""
-    for kept in filter(None, (args.source, args.recording, args.store)):
+    for kept in filter(None, (args.source, args.recording)):
         check_not_input(args.out, kept)
     out = Path(args.out)
     if out.is_dir() or not os.access(out.parent, os.W_OK):

@@ -1,22 +1,22 @@
-"""The terminal: notes, costs, progress and Ctrl-C."""
+"""The terminal: notes, costs and progress."""
 
 import asyncio
-import signal
 import sys
-import threading
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from suffice._output import printable
 from suffice._solver import Solver
+from suffice.cli.signals import cancelled_by_signals
 from suffice.result import Usage
 
 T = TypeVar("T")
 
 
 def say(line: str) -> None:
-    print(printable(line), file=sys.stderr)
+    with suppress(OSError):  # The terminal may have gone, and files still need finishing.
+        print(printable(line), file=sys.stderr)
 
 
 def dollars(usd: float | None) -> str:
@@ -30,21 +30,14 @@ def cost(usage: Usage) -> str:
     return f"{usage.samples:,} samples, {bound}{usage.tokens:,} tokens, {dollars(usage.usd)}"
 
 
-@contextmanager
-def interruptible() -> Iterator[None]:
-    """asyncio holds a Ctrl-C back until the next await, and these blocks have none."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)
-
-
 async def with_sample_progress(work: Awaitable[T], solver: Solver, planned: int) -> T:
-    return await with_progress(work, solver, "samples", planned, lambda: solver.usage.samples)
+    try:
+        with cancelled_by_signals():
+            return await with_progress(
+                work, solver, "samples", planned, lambda: solver.usage.samples
+            )
+    finally:
+        say(f"Spent: {cost(solver.usage)}.")
 
 
 async def with_progress(

@@ -4,6 +4,7 @@ import argparse
 import sys
 
 from suffice.datasets import check_not_input
+from suffice.errors import SufficeError
 from suffice.recording import write_recording
 from suffice.store import export_recording
 
@@ -14,8 +15,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(args: argparse.Namespace) -> int:
-    check_not_input(args.out, args.store)
+    check_not_input(args.out, args.store, "the store")
     questions = list(export_recording(args.store))
+    if not questions:
+        raise SufficeError(f"{args.store} holds no finished sample, so nothing was written.")
     write_recording(args.out, questions)
     print(f"Wrote {len(questions):,} questions to {args.out}.", file=sys.stderr)
     return 0

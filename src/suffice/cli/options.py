@@ -2,7 +2,7 @@
 
 import argparse
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -15,7 +15,7 @@ from suffice.errors import InputError
 from suffice.strategies import STRATEGIES
 
 if TYPE_CHECKING:
-    from suffice.datasets import Row
+    from suffice.datasets.spool import SpooledRows
 
 T = TypeVar("T")
 
@@ -111,16 +111,19 @@ def add_vote_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_data_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("data").add_argument
+    group = parser.add_argument_group("data")
+    add = group.add_argument
     add("--question-column", metavar="NAME")
     add("--gold-column", metavar="NAME")
-    add("--store", metavar="DB", help="keep every call here, and resume from it")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--store", metavar="DB", help="keep every call here, to resume (default: beside --out)")
+    add("--no-store", action="store_true", help="keep no calls, so that a rerun pays again")
 
 
-def rows_from(args: argparse.Namespace, source: str) -> "Iterator[Row]":
-    from suffice.datasets import read_rows  # `ask` and `serve` start sooner without it.
+def rows_from(args: argparse.Namespace, source: str) -> "SpooledRows":
+    from suffice.datasets.reader import load_rows  # `ask` and `serve` start sooner without it.
 
-    return read_rows(source, question_column=args.question_column, gold_column=args.gold_column)
+    return load_rows(source, args.question_column, args.gold_column)
 
 
 def models_from(args: argparse.Namespace) -> list[Model]:

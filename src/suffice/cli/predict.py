@@ -6,8 +6,8 @@ import math
 import orjson
 
 from suffice._budget import check_positive
-from suffice.cli.display import interruptible
 from suffice.cli.recordings import add_source_options, recordings_from
+from suffice.cli.signals import interruptible
 from suffice.errors import InputError
 
 

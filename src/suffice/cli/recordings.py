@@ -1,7 +1,6 @@
 """Where `bench`, `predict` and `calibrate` get their recordings: from files, or by a live run."""
 
 import argparse
-import asyncio
 import os
 import sys
 from collections.abc import Iterable
@@ -15,7 +14,9 @@ from suffice._model import Model
 from suffice._runtime.survey import Estimate
 from suffice.bench import sources
 from suffice.cli import options
-from suffice.cli.display import cost, dollars, interruptible, say, with_sample_progress
+from suffice.cli.display import dollars, say, with_sample_progress
+from suffice.cli.signals import interruptible
+from suffice.cli.stores import announce, chosen_store
 from suffice.datasets import Row
 from suffice.errors import InputError
 from suffice.recording import read_recording, write_recording
@@ -95,7 +96,8 @@ def read_selected(path: Path, args: argparse.Namespace) -> sources.Recording:
 async def _record(args: argparse.Namespace) -> sources.Recording:
     check_positive("--samples", args.samples)
     check_positive("--limit", args.limit)
-    rows = await asyncio.to_thread(_labelled_rows, args)
+    with interruptible():
+        rows = _labelled_rows(args)
     solver = options.solver_from(args)
     estimate = await solver.estimate(rows, args.samples)
     budget = args.budget or _default_budget(estimate)
@@ -108,15 +110,13 @@ async def _record(args: argparse.Namespace) -> sources.Recording:
     name = Path(args.source[0]).stem.replace(":", "-")
     arms = " ".join(sorted(arm.name for arm in solver.arms))
     path = args.out / f"{name}-{crc32(arms.encode()):08x}.jsonl"
-    store = args.store or path.with_suffix(".db")
+    store = chosen_store(args, path, default=path.with_suffix(".db"))
     make_folder(args.out)
     prices = listed_prices(arm.model for arm in solver.arms)
     sources.save_prices_beside(path, prices)
+    await announce(store, "--budget")
     work = solver.record(rows, args.samples, budget=budget, store=store)
-    try:
-        questions = await with_sample_progress(work, solver, estimate.samples)
-    finally:
-        say(f"Spent: {cost(solver.usage)}. Every call is kept in {store}.")
+    questions = await with_sample_progress(work, solver, estimate.samples)
     write_recording(path, questions)
     say(f"Wrote the recording {path}.")
     taken = sum(len(arm.answers) for question in questions for arm in question.arms.values())
