@@ -15,7 +15,7 @@ from suffice import Arm, Budget, Model, Solver
 from suffice._runtime.ledger import Reservation
 from suffice.backends import Choice, Reply, Tokens
 from suffice.control import Fixed
-from suffice.errors import BackendUnavailable, RateLimited
+from suffice.errors import BackendUnavailable, HopelessBatch, RateLimited
 from suffice.strategies import STRATEGIES
 from tests.clock import now, run
 
@@ -172,6 +172,9 @@ class World:
             require(done in (stop_after, len(self.questions)), "a question was lost")
         except BackendUnavailable:
             require(self.backend.outage or self.backend.faults, "a sound backend was given up")
+        except HopelessBatch:
+            voteless = sum(not result.votes for result in self.results.values())
+            require(voteless >= 32, "a batch that had votes was given up")
         prompt, completion = map(sum, zip([0, 0], *self.backend.billed.values(), strict=True))
         self.check_spending(total, self.solver.usage, prompt, completion)
         require(now() <= (total.seconds or now()) + 1e-6, "the batch outlasted its deadline")
