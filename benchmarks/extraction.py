@@ -1,6 +1,6 @@
 """How often extraction agrees with a folder of labelled replies, and how long it takes.
 
-    python benchmarks/extraction.py FOLDER [--half even|odd] [--show] [--stress]
+    python benchmarks/extraction.py FOLDER [--half even|odd] [--show] [--splits] [--stress]
 
 A JSONL row has `text` and one of `expect`, `source_answer` (a publisher's own extraction) or
 `gold` (the right answer, which the reply may not give); or it has `a`, `b` and `expect`.
@@ -20,6 +20,7 @@ HOSTILE = [
     "9", "1,", "1 ", "1.", "1/", "-", "{", "(", "[", "[1]", '{"a":', '"', "$", "*", " ", "\n", "a",
     "a ", "é", "A) ", "x=", "\\(", "\\boxed{", "\\boxed{} ", "\\frac{", "\\text{", "answer is ",
     "Answer: x y\n", "#### ", "<think>", "</think>", "<think></think>", "one ", "1 is ", "9^",
+    "`", "```", "<answer>", "- a\n", "\nQ: ", "not ", "1.000 ist ", "**1** ", "The a is ", "1 m ",
 ]  # fmt: skip
 
 
@@ -44,9 +45,36 @@ def microseconds(row: dict, kind: str) -> float:
     return (time.process_time() - start) / 20 * 1e6
 
 
-def report(path: Path, half: str | None, show: bool) -> None:
+def load(path: Path, half: str | None) -> list[dict]:
     rows = [json.loads(line) for line in path.read_text("utf-8").splitlines()]
     rows = rows[{"even": 0, "odd": 1}[half] :: 2] if half else rows
+    return [row for row in rows if "text" in row or "a" in row]
+
+
+async def splits(path: Path, rows: list[dict]) -> None:
+    """Count groups among the replies to one question, or that a publisher gave one answer."""
+    ballots: dict[str, list[dict]] = {}
+    for row in rows:
+        if label := row.get("question") or row.get("source_answer"):
+            ballots.setdefault(label, []).append(row)
+    columns = [path.stem, len(ballots)]
+    for automatic in (False, True):
+        groups = unread = 0
+        for ballot in ballots.values():
+            kind = "auto" if automatic else ballot[0].get("kind", "number")
+            reader = reader_for(kind, ballot[0].get("question", ""))
+            votes, grouping = [reader.extract(row["text"]) for row in ballot], reader.grouping()
+            for vote in filter(None, votes):
+                grouping.add(vote)
+            await grouping.resolve()
+            groups += len(set(grouping.names.values()))
+            unread += votes.count(None)
+        columns += [groups, unread]
+    if ballots:
+        print("|", " | ".join(map(str, columns)), "|")
+
+
+def report(path: Path, rows: list[dict], show: bool) -> None:
     columns = []
     for automatic in (False, True):
         agreed, times = 0, []
@@ -56,7 +84,7 @@ def report(path: Path, half: str | None, show: bool) -> None:
             agreed += ok
             if "text" in row:
                 times.append(microseconds(row, kind))
-            if show and not ok:
+            if show and not ok and ("source_answer" in row or "expect" in row):
                 print(f"  {kind} gave {got!r}:", row | {"text": row.get("text", "")[-160:]})
         columns.append(f"{agreed}/{len(rows)} ({agreed / len(rows):.1%})")
         columns.append(f"{statistics.median(times):.0f}")
@@ -104,10 +132,18 @@ if __name__ == "__main__":
     parser.add_argument("--half", choices=["even", "odd"], help="use every other row")
     parser.add_argument("--show", action="store_true", help="print the disagreements")
     parser.add_argument("--stress", action="store_true", help="also time hostile replies")
+    parser.add_argument("--splits", action="store_true", help="also count groups of votes")
     args = parser.parse_args()
+    files = {file: load(file, args.half) for file in sorted(args.folder.glob("*.jsonl"))}
+    files = {file: rows for file, rows in files.items() if rows}
     print("| file | its own kind | median µs | auto | median µs |\n|---|---|---|---|---|")
-    for file in sorted(args.folder.glob("*.jsonl")):
-        report(file, args.half, args.show)
+    for file, rows in files.items():
+        report(file, rows, args.show)
+    if args.splits:
+        print("\n| file | ballots | groups, own kind | no vote | groups, auto | no vote |")
+        print("|---|---|---|---|---|---|")
+        for file, rows in files.items():
+            asyncio.run(splits(file, rows))
     if args.stress:
         stress()
         asyncio.run(algebra())

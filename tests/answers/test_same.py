@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from suffice.answers import reader_for, same_answer, workers
+from suffice.answers import reader_for, same_answer
+from suffice.answers.math import workers
 
 # Every two answers in a row are the same, and no two in different rows are.
 CLASSES = [

@@ -1,19 +1,19 @@
-"""From a reply to its canonical answer, and whether two answers are the same."""
+"""From a reply to its answer, and whether two answers are the same."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, get_origin
 
 from suffice.answers.reader import Reader
-from suffice.answers.replies import visible
 from suffice.answers.structured import Structured, json_key, json_reader, read_tool_calls
+from suffice.answers.text.stated import visible
 from suffice.errors import InputError
 
 __all__ = ["KINDS", "Kind", "Reader", "Structured", "extract_answer", "reader_for", "same_answer"]
 
 KINDS = ("auto", "number", "math", "choice", "yesno", "text", "tool_call")
-_SAME_FOR_ALL = ("number", "yesno", "tool_call")
-"""Kinds that are read without regard to the question, so one reader serves all."""
+_NOT_ASYNC = "A function given as kind must return its answer, and can't be async."
 
 Kind: TypeAlias = str | Callable[[str], str | None] | type | Mapping[str, Any] | Structured
 """One of KINDS, an extractor, a pydantic model, a JSON schema, or `Structured`."""
@@ -22,12 +22,16 @@ Kind: TypeAlias = str | Callable[[str], str | None] | type | Mapping[str, Any] |
 def reader_for(kind: Kind, question: str = "") -> Reader:
     """How to ask for, extract and compare the answers to one question."""
     if isinstance(kind, str) and kind in KINDS:
-        return _named_reader(kind, "" if kind in _SAME_FOR_ALL else question[-8000:])
+        return _named_reader(kind, "" if kind == "tool_call" else question[-8000:])
     if isinstance(kind, Mapping) or hasattr(kind, "model_validate_json"):
         kind = Structured(kind)  # type: ignore[arg-type]
     if isinstance(kind, Structured):
         return json_reader(kind)
-    if callable(kind) and not isinstance(kind, type):
+    # Types and type hints such as list[str] are callable too, but read nothing.
+    is_hint = get_origin(kind) is not None or type(kind).__module__ in ("typing", "types")
+    if callable(kind) and not isinstance(kind, type) and not is_hint:
+        if inspect.iscoroutinefunction(kind) or inspect.iscoroutinefunction(type(kind).__call__):
+            raise InputError(_NOT_ASYNC)
         return _users_reader(kind)
     raise InputError(
         f"Unknown kind {kind!r}. Use one of {', '.join(KINDS)}, a function from a reply to its "
@@ -36,13 +40,15 @@ def reader_for(kind: Kind, question: str = "") -> Reader:
 
 
 def extract_answer(text: str, kind: Kind = "auto") -> str | None:
-    """A reply's answer as canonical text, or None if it gives no vote."""
+    """A reply's answer as `Result.answer` would give it, or None if it gives no vote."""
     _require_text(text)
-    return reader_for(kind).extract(text)
+    reader = reader_for(kind)
+    vote = reader.extract(text)
+    return None if vote is None else reader.value(vote)
 
 
 def same_answer(a: str, b: str, kind: Kind = "auto") -> bool:
-    """Whether two answers are one vote. This is an equivalence relation."""
+    """Whether two answers are one vote, when no others compete with them."""
     _require_text(a)
     _require_text(b)
     return reader_for(kind).same(a, b)
@@ -52,7 +58,7 @@ def same_answer(a: str, b: str, kind: Kind = "auto") -> bool:
 def _named_reader(kind: str, question: str) -> Reader:
     if kind == "tool_call":
         return Reader("", read_tool_calls, json_key)
-    from suffice.answers.kinds import prose_reader  # Its patterns take a while to compile.
+    from suffice.answers.prose import prose_reader  # Its patterns take a while to compile.
 
     return prose_reader(kind, question)
 
@@ -60,6 +66,9 @@ def _named_reader(kind: str, question: str) -> Reader:
 def _users_reader(extractor: Callable[[str], object]) -> Reader:
     def extract(reply: str) -> str | None:
         answer = extractor(visible(reply))
+        if inspect.iscoroutine(answer):
+            answer.close()
+            raise InputError(_NOT_ASYNC)
         return None if answer is None else str(answer) or None
 
     return Reader("", extract, str)

@@ -1,10 +1,10 @@
 """Deciding which of one question's answers are one vote."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
-from suffice.answers import workers
+from suffice.answers.math import workers
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,16 @@ class Expression:
     """A part of a key that only algebra can put in canonical form."""
 
     latex: str
+
+
+@dataclass(frozen=True)
+class Measured:
+    """The key of a value that comes with a unit, a qualifier or a name, as in "x = 2"."""
+
+    value: Hashable
+    unit: str
+    takes_bare: bool
+    """Whether the value alone can mean the same. "5" can mean "5 km", but not "5 km east"."""
 
 
 class Grouping(Protocol):
@@ -23,7 +33,7 @@ class Grouping(Protocol):
 
     @property
     def names(self) -> Mapping[str, str]:
-        """For each answer so far, the name of its group."""
+        """For each answer so far, the name of its group. No two groups share a name."""
 
     def add(self, answer: str) -> None: ...
 
@@ -32,11 +42,16 @@ class Grouping(Protocol):
 
 
 class ByKey:
-    """Answers with equal keys are one group, which takes the name of its first answer."""
+    """Answers with equal keys are one group.
 
-    def __init__(self, key: Callable[[str], Hashable]) -> None:
+    A bare value also joins the same value with a unit, if only one unit has been given for it: 29
+    joins "29 pencils" until "29 pens" arrives. Groups and names are worked out afresh from the
+    whole set of answers, so neither depends on the order in which they came.
+    """
+
+    def __init__(self, key: Callable[[str], Hashable], value: Callable[[str], str]) -> None:
         self.names: dict[str, str] = {}
-        self._key = key
+        self._key, self._value = key, value
         self._keys: dict[str, Hashable] = {}
         self._values: dict[str, str] = {}
         self._unknown: set[str] = set()
@@ -44,14 +59,12 @@ class ByKey:
     def add(self, answer: str) -> None:
         if answer in self.names:
             return
-        self.names[answer] = answer
+        self.names[answer] = self._value(answer)
         if len(self.names) == 1:
             return  # Most questions never get a second answer, and need no key.
         self._keys = {known: self._keys.get(known) or self._key(known) for known in self.names}
-        key = self._keys[answer]
         for other in self._keys.values():
-            if other != key and _could_match(key, other):
-                self._unknown |= expressions((key, other)) - self._values.keys()
+            self._unknown |= _undecided(self._keys[answer], other) - self._values.keys()
         self._regroup()
 
     async def resolve(self) -> None:
@@ -61,17 +74,41 @@ class ByKey:
             self._regroup()
 
     def _regroup(self) -> None:
-        first: dict[Hashable, str] = {}
-        for answer, key in self._keys.items():
-            self.names[answer] = first.setdefault(_evaluated(key, self._values), answer)
+        keys = {answer: _evaluated(key, self._values) for answer, key in self._keys.items()}
+        joins = _joins(keys.values())
+        groups = {answer: joins.get(key, key) for answer, key in keys.items()}
+        names: dict[Hashable, str] = {}
+        # The shortest spelling that has the group's unit, and that isn't in capitals.
+        for answer in sorted(keys, key=lambda a: (keys[a] in joins, len(a), a.isupper(), a)):
+            names.setdefault(groups[answer], answer)
+        bare = {group: self._value(name) for group, name in names.items()}
+        units = {group.unit for group in names if isinstance(group, Measured)}
+        if len(units) < 2 and len(set(bare.values())) == len(bare):
+            names = bare
+        self.names.update((answer, names[group]) for answer, group in groups.items())
 
 
 def same_key(first: Hashable, second: Hashable) -> bool:
-    """Whether two keys are equal in value. It blocks while any algebra is done."""
-    if first == second or not _could_match(first, second):
-        return first == second
-    values = workers.values(expressions((first, second)))
-    return _evaluated(first, values) == _evaluated(second, values)
+    """Whether two keys would be one group if there were no others. It blocks for any algebra."""
+    values = workers.values(_undecided(first, second))
+    keys = [_evaluated(first, values), _evaluated(second, values)]
+    return keys[0] == keys[1] or bool(_joins(keys))
+
+
+def _joins(keys: Collection[Hashable]) -> dict[Hashable, Measured]:
+    """For each bare value among the keys, the one with a unit that it joins."""
+    rivals: dict[Hashable, set[Measured]] = {}
+    for key in keys:
+        if isinstance(key, Measured):
+            rivals.setdefault(key.value, set()).add(key)
+    alone = [key for same in rivals.values() if len(same) == 1 for key in same]
+    return {key.value: key for key in alone if key.takes_bare and key.value in keys}
+
+
+def _undecided(a: Hashable, b: Hashable) -> set[str]:
+    """The expressions that algebra must work out before two keys can be compared."""
+    a, b = (key.value if isinstance(key, Measured) else key for key in (a, b))
+    return expressions((a, b)) if a != b and _could_match(a, b) else set()
 
 
 def expressions(key: Hashable) -> set[str]:
@@ -82,6 +119,8 @@ def expressions(key: Hashable) -> set[str]:
 
 def _evaluated(key: Hashable, values: Mapping[str, str]) -> Hashable:
     """The key with each expression replaced by its value, where that is known."""
+    if isinstance(key, Measured):
+        return Measured(_evaluated(key.value, values), key.unit, key.takes_bare)
     if isinstance(key, tuple | frozenset):
         return type(key)(_evaluated(part, values) for part in key)
     return values.get(key.latex, key) if isinstance(key, Expression) else key

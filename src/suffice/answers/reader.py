@@ -1,7 +1,7 @@
 """What the runtime needs to know about one question's answers.
 
-Each answer maps to a key on its own, and answers are the same when their keys are equal. That
-makes sameness an equivalence relation, so a tally doesn't depend on the order of its votes.
+`extract` finds what a reply states, and `key` says what it means. The two are separate steps, so
+that nothing is dropped from an answer in order to compare it.
 """
 
 from collections.abc import Callable, Hashable
@@ -15,14 +15,20 @@ class Reader:
     instruction: str
     """A sentence for the prompt that asks for the answer's format. It may be empty."""
     extract: Callable[[str], str | None]
-    """From a reply to its canonical answer, or None for no vote."""
+    """From a reply to its vote as stated, with any unit, or None for no vote."""
     key: Callable[[str], Hashable]
-    """From an answer to a tree of tuples and frozensets over text and `Expression`s."""
+    """From an answer to a `Measured`, or a tree of tuples and sets over text and `Expression`s."""
+    value: Callable[[str], str] = str
+    """From a vote, or the name of its group, to the answer that the caller gets."""
+    states_answer: Callable[[str], bool] = lambda reply: True
+    """False if a reply neither marks an answer nor is one, so that any vote in it is a guess."""
+    is_free_text: Callable[[str], bool] = lambda answer: False
+    """Whether an answer is so long or wordy that independent samples would hardly repeat it."""
 
     def grouping(self) -> Grouping:
         """An empty one, for a new question."""
-        return ByKey(self.key)
+        return ByKey(self.key, self.value)
 
     def same(self, a: str, b: str) -> bool:
-        """Whether two answers are one vote. It blocks while any algebra is done."""
+        """Whether two answers, with no others, are one vote. It blocks for any algebra."""
         return same_key(self.key(a), self.key(b))

@@ -11,13 +11,19 @@ from typing import Any
 
 from suffice.answers import schemas
 from suffice.answers.reader import Reader
-from suffice.answers.replies import visible
+from suffice.answers.text.stated import visible
 from suffice.errors import InputError
 
 LONGEST = 100_000
 """JSON is looked for in this many characters at the end of a reply."""
 _MOST_TRIES = 100
 _OPENING = re.compile(r'\{(?=\s{0,200}["}])|\[(?=\s{0,200}[-\d"\[\]{tfn])')
+_REFERENCE = re.compile(r"\[\d{1,3}(?:, ?\d{1,3}){0,2}\]")
+_INTRODUCES = re.compile(
+    r"(?:\b(?:is|are|be|get|gives|leaves|so|actually)|(?<!source)(?<!sources)(?<!see)(?<!ref)"
+    r"(?<!reference)(?<!references):|=|\n(?<!:\n)|```json)[\s*`]*$",
+    re.I,
+)
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|[\[\]{}]|\)(?=[ .,$])')
 
 
@@ -71,18 +77,28 @@ def _documents(reply: str) -> list[Any]:
         return whole
     if len(text) > LONGEST:
         text = text[text.rfind("\n{") :]  # Never start in the middle of a document.
-    found, at, strays = [], 0, 0
+    spans: list[tuple[int, int]] = []
+    at = strays = 0
     while len(text) <= LONGEST and (opening := _OPENING.search(text, at)):
         at = _end_of_brackets(text, opening.start())
         if at:
-            found.append(text[opening.start() : at])
+            spans.append((opening.start(), at))
         elif (strays + 1) * len(text) > LONGEST // 2 or re.match(
             r"\[?\s*\{", text[opening.start() :]
         ):
             return []  # The last document broke off, so any before it were drafts.
         else:
             at, strays = opening.end(), strays + 1
-    return [value for document in found[-_MOST_TRIES:] for value in _decoded(document)]
+    del spans[:-_MOST_TRIES]
+    spans = [span for span in spans if not _is_citation(text, *span)] or spans[:1]
+    return [value for start, end in spans for value in _decoded(text[start:end])]
+
+
+def _is_citation(text: str, start: int, end: int) -> bool:
+    """Whether brackets hold a reference such as [3], which nothing introduces as an answer."""
+    if not _REFERENCE.fullmatch(text, start, end):
+        return False
+    return not _INTRODUCES.search(text[max(start - 30, 0) : start]) or text[end:][:2] == ": "
 
 
 def _end_of_brackets(text: str, start: int) -> int:
@@ -104,12 +120,18 @@ def json_reader(kind: Structured) -> Reader:
     else:
         raise InputError(f"{kind.schema!r} is neither a pydantic model class nor a JSON schema.")
     fields = None if kind.fields is None else _field_names(kind)
+    names = _optional_names(kind)
 
     def extract(reply: str) -> str | None:
         documents = _documents(reply)
-        # Brackets in the prose after the answer, such as a citation, are not a later answer.
+        # Brackets in the prose after an object are not a later answer.
         objects = [value for value in documents if isinstance(value, dict)]
         for value in documents[-1:] + objects[-1:]:
+            if names and isinstance(value, dict) and value and not names & value.keys():
+                # It would pass as a record with every field left out. It may wrap the real one.
+                value, *others = value.values()
+                if others or not isinstance(value, dict) or not names & value.keys():
+                    continue
             try:
                 value = _counted(_DECODER.decode(check(compact(value), value)), fields)
                 answer = compact(value)
@@ -120,7 +142,25 @@ def json_reader(kind: Structured) -> Reader:
         return None
 
     instruction = f"End with JSON that fits this schema: {schema}"
-    return Reader(instruction, extract, partial(json_key, fields=fields))
+    return Reader(instruction, extract, partial(json_key, fields=fields), is_free_text=_has_prose)
+
+
+def _has_prose(answer: str) -> bool:
+    return any(string.count(" ") > 12 for string in answer.replace('\\"', "'").split('"'))
+
+
+def _optional_names(kind: Structured) -> set[str]:
+    """The names of a record's fields, if none of them is required."""
+    schema: Any = kind.schema
+    if not isinstance(schema, Mapping):
+        own, schema = set(schema.model_fields), json.loads(schemas.for_model(schema)[0])
+    else:
+        own = set()
+    if "$ref" in schema and str(schema["$ref"]).startswith("#/$defs/"):  # A recursive record.
+        schema = schema["$defs"].get(schema["$ref"].removeprefix("#/$defs/"))
+    if not isinstance(schema, Mapping) or schema.get("required") or not schema.get("properties"):
+        return set()
+    return set() if schema.get("additionalProperties") else own | set(schema["properties"])
 
 
 def _field_names(kind: Structured) -> Sequence[str]:

@@ -43,7 +43,7 @@ class _Worker:
         self.stop()
         # Not multiprocessing, which would run the user's script again.
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "suffice.answers.algebra", str(SECONDS)],
+            [sys.executable, "-P", "-m", "suffice.answers.math.algebra", str(SECONDS)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -1,0 +1,1 @@
+"""Answers that have a value: numbers, quantities and expressions."""

@@ -1,0 +1,214 @@
+"""Replies that mark no answer: those that are nothing but one, and guesses from prose.
+
+A guess is a last resort. It looks only at how a reply ends, and only for a kind that is known.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from suffice.answers.math import notation, numbers
+from suffice.answers.text import words
+from suffice.answers.text.question import Question
+from suffice.answers.text.stated import FENCE, ITEM, LONGEST, SENTENCE_END, SPAN, unwrapped, whole
+
+_FIELD = re.compile(r"\W*(\w+(?: \w+){0,2})\**:\** +(.+)")
+_LABELS = {"category", "label", "class", "classification", "sentiment", "result", "decision"}
+_LABELS |= {"conclusion", "grade", "judgment", "judgement", "rating"}
+_CHATS = re.compile(
+    r"[?:,(=]$|[，、].{8}|，所以|\b(?:I|you|we|they|he|she|it|here|let|is|are|was|has|have|the|and|so|to)\b",
+    re.I,
+)
+_DANGLES = re.compile(r"(?: (?:and|or|the|is|of|to|we|so|then|by|[-+*/])|[,=(])$")
+_ASIDE = re.compile(
+    r"\W*(?:(?:to |as a |double.|quick )?(?:check|verif)|step \d|let me|let's|i hope|hope )",
+    re.I,
+)
+_CONNECTIVE = re.compile(r"^(?:so|therefore|thus|hence|in short|overall|finally)\b[,:]? ", re.I)
+_OFFERS_MORE = re.compile(r"\b(?:but|however|likely|probably|guess|estimate|assum\w+|so)\b|=", re.I)
+_CONCLUDES = re.compile(r"\b(?:therefore|thus|hence|so|is|are|equals|get|gives)\b", re.I)
+_VERDICT = re.compile(r", so,? |: |\b(?:say|statement is|claim is) ")
+_OPTION_FIRST = re.compile(r"\W{0,2}[A-J](?:[).] |\W*\n)")
+_COPULA = re.compile(r"(?: is| was| are| were| equals|(?<=It)['’]s)(?: called| named)?:? ")
+_FILLER = {"the", "a", "an", "it", "this", "that", "of", "in", "s", "its", "correct", "final"}
+_BOLD = re.compile(r"\*\*([^*\n]{1,100})(?<!:)\*\*(?!:)")
+_IN_PROSE = re.compile(
+    rf"(?:(?<![A-Za-z\d.,^{{/:)_-])|(?<=[a-z],))-?(?:{numbers.CURRENCY} ?)?(?=\\frac|\.?[0-9])"
+)
+_BACKGROUND = re.compile(
+    r"\b(?:after|in|for|within|per|among|from|out of|on|all|the|those|these|away|every|step)"
+    r"(?: [a-z]+ing)?(?: the| all)? $",
+    re.I,
+)
+_UNIT_ENDS = re.compile(
+    r"[,;:!(，、]|です|입니다|\b(?:now|left|remain\w*|in|and|after|for|to|at|on|of|that|it|is|are"
+    r"|was|were|with|from|when|if|as|altogether|total|because|which|so|by|than|the|today)\b"
+)
+
+
+def bare(text: str, most_words: int) -> str | None:
+    """The reply itself, if it is nothing but a short answer, a list or a block of code."""
+    if text.startswith("```"):
+        return whole(text) if len(text) < LONGEST and text.endswith("```") else None
+    if len(text) > 200 or _DANGLES.search(text[-8:]):
+        return None
+    lines = text.split("\n")
+    if len(lines) > 1:
+        is_record = all(map(_FIELD.fullmatch, lines)) or all(map(ITEM.match, lines))
+        return whole(text) if is_record and not text.endswith(".") else None
+    said = unwrapped(text)
+    if (field := _FIELD.fullmatch(said)) and (labelled := _labelled(field)):
+        return labelled
+    if notation.is_formula(notation.tidy(concluded := _CONNECTIVE.sub("", said))):
+        return concluded
+    is_short = said.count(" ") < most_words and not SENTENCE_END.search(said)
+    return said if is_short and not _CHATS.search(said, 3 * said.startswith("The")) else None
+
+
+def lack(text: str) -> str | None:
+    """The sentence of a brief reply that says the answer isn't known, if it offers no other."""
+    first, *rest = SENTENCE_END.split(text)
+    if words.abstains(said := unwrapped(first)):
+        return None if _OFFERS_MORE.search(" ".join(rest)) else said
+    said = _CONNECTIVE.sub("", unwrapped(rest[-1])) if rest else ""
+    return said if words.abstains(said) and not words.yes_or_no(text) else None
+
+
+def candidates(
+    text: str, question: Question, wants: str | None, is_text: bool
+) -> Iterator[str | None]:
+    """What may be the answer of a reply that states none, likeliest first."""
+    if wants == "code" and len(text) < LONGEST and text.count("```") == 2:
+        yield (block := FENCE.search(text)) and f"`{block[1]}`"
+    if wants in ("code", "essay"):
+        return
+    yield _last_line(text, takes_words=is_text or wants == "choice")
+    sentences = list(islice(_conclusions(text), 4))
+    last = unwrapped(sentences[0]) if sentences else ""
+    if not last or words.abstains(last):
+        return
+    is_finished, is_brief = text[-1] in ".!*$)]。", len(text) < 300
+    if wants == "yesno":
+        yield words.yes_or_no(_VERDICT.split(last)[-1]) or words.yes_or_no(text[:80])
+    elif wants == "choice":
+        yield from (words.closing_letter(unwrapped(said), question.options) for said in sentences)
+        if _OPTION_FIRST.match(text) and not re.search(r"\n\W{0,3}[A-J][).] ", text[:SPAN]):
+            yield unwrapped(text[:SPAN].partition("\n")[0])
+        yield complement(last, question) if question.options else None
+    elif wants in ("number", "math") or re.search(r"\d ?= ?\$?\d[^\\]*$", last):
+        if is_finished and (part := complement(last, question)) and _has_value(part):
+            yield part
+        # Mathematical working is full of numbers, so only a finished sentence of words ends it.
+        if wants == "math" and not is_brief:
+            sentences = sentences[:1] if _CONCLUDES.search(text[-len(last) - 12 :]) else []
+        if wants != "math" or (is_finished and not re.search(r"[\\^]", last)):
+            amounts = (number(sentence, question) for sentence in sentences)
+            yield next((amount for amount in amounts if amount is not None), None)
+    elif is_brief and is_finished:
+        for sentence in (last, SENTENCE_END.split(text, 1)[0]):
+            part = complement(sentence, question)
+            yield part if part and part.count(" ") < 6 else None
+        if not question.text and re.match(r"\**(?:Yes|No)\**[,.]", text):
+            yield words.yes_or_no(text[:80])
+
+
+def _has_value(said: str) -> bool:
+    said = notation.tidy(said)
+    is_word = said.isalpha() and len(said) > 1
+    return not is_word and (notation.is_formula(said) or numbers.quantity(said) is not None)
+
+
+def _last_line(text: str, takes_words: bool) -> str | None:
+    """A closing line of a few words that stands alone, or that is labelled as the result."""
+    before, _, line = text[-SPAN:].rpartition("\n")
+    if (field := _FIELD.fullmatch(line)) and not _FIELD.search(before.rpartition("\n")[2]):
+        return _labelled(field)
+    if not before.endswith(("\n", ".", ":")) or re.search(r"[=:\\]|^\w\w?[.)] |(?: .*){3}", line):
+        return None
+    said = unwrapped(line)
+    is_plain = line.startswith("**") or said.lower() in ("yes", "no") or _has_value(said)
+    return said if is_plain or takes_words else None
+
+
+def _labelled(field: re.Match[str]) -> str | None:
+    return unwrapped(field[2]) if field[1].lower().removeprefix("final ") in _LABELS else None
+
+
+def _conclusions(text: str) -> Iterator[str]:
+    """The closing sentences, last first, without checks and courtesies. None if it broke off."""
+    if _DANGLES.search(text[-8:]) or words.REFUSAL.search(text, 0, 80):
+        return
+    # Only the end of the first sentence in view may be there.
+    for sentence in reversed(SENTENCE_END.split(text[-SPAN // 2 :])[len(text) > SPAN // 2 :]):
+        sentence = sentence.strip()
+        if words.REFUSAL.search(sentence):
+            return
+        if re.search(r"\w\D|\d\d", sentence) and not _ASIDE.match(sentence):
+            yield _CONNECTIVE.sub("", sentence)
+
+
+def complement(sentence: str, question: Question) -> str | None:
+    """The X of "The capital is X", where the rest only names what was asked for."""
+    sides = _COPULA.split(unwrapped(sentence))
+    if len(sides) == 1 and re.match(r"[A-Za-z ]{4,} = ", sides[0]):
+        sides = f"the {sides[0]}".split(" = ", 1)
+    if len(sides) != 2:
+        return None
+    for subject, said in (sides, sides[::-1]):
+        named = set(re.findall(r"\w+", subject.lower())) - _FILLER
+        said = unwrapped(said)
+        if not re.match(r"(?i:the|this|it)\b" if subject is sides[0] else "the ", subject):
+            continue
+        # To "Which is late?", "The order is late" answers with its subject.
+        is_echo = set(said.lower().split()) <= question.words and question.words & {"which", "who"}
+        if named <= question.words and (named or not said[:1].islower()) and not is_echo:
+            return said.removesuffix("!")
+        # "The profit is $40" and "The loss is $40" need their subjects.
+        is_neutral = subject is sides[0] and not numbers.TURNS.search(subject.lower())
+        if is_neutral and named:
+            tidied = notation.tidy(said)
+            is_name = not question.text and said.istitle()
+            if is_name or numbers.quantity(tidied) or notation.is_formula(tidied):
+                return said
+    return None
+
+
+def number(sentence: str, question: Question) -> str | None:
+    """The one quantity that a sentence is about. Empty if it has numbers but none stands out."""
+    bold = [said for said in _BOLD.findall(sentence) if numbers.quantity(notation.tidy(said))]
+    text = notation.tidy(bold[0] if len(bold) == 1 else unwrapped(sentence))
+    text = re.sub(r"(?<=[a-z\d]) \([^()]*\d[^()]*\)(?! ?=)|^\d+[.)] ", "", text)
+    working, _, text = text.replace("\\approx", "=").rpartition("=")
+    if re.search(r"\d[a-z]\b|[-+] ?[a-z]\b", working[-20:]) or re.search(
+        r"=.*\b(?:or|and) [a-z] ?$", working
+    ):
+        return ""  # An equation, whose right side isn't the answer.
+    found: list[tuple[int, int]] = []
+    for lead in _IN_PROSE.finditer(text):
+        digits = numbers.NUMBER.match(text, lead.end())
+        if digits and not (found and lead.start() < found[-1][1]):
+            found.append((lead.start(), digits.end()))
+    if not found and (verb := re.search(r"\b(?:is|are|has|have) (?!one of)", text)):
+        spelled = numbers.SPELLED.match(text, verb.end())
+        found = [spelled.span()] if spelled else []
+    if not found:
+        return "" if re.search(r"\d", working) else None
+    if len(found) > 1 or text[slice(*found[0])] in question.words:
+        found = [at for at in found if not _BACKGROUND.search(text, max(at[0] - 24, 0), at[0])]
+    if len(found) > 1:
+        found = [(start, end) for start, end in found if text[start:end] not in question.words]
+    if len(found) != 1:
+        return ""
+    start, end = found[0]
+    said = text[start:end] + _UNIT_ENDS.split(text[end:], 1)[0].rstrip(". ")
+    # A bound or a direction before the number would be lost, unless the question gave it.
+    turns = set(numbers.TURNS.findall(text[:start].lower())) - (question.words - {"not", "or"})
+    is_torn = "or" in question.words and numbers.TURNS.search(text[:start].lower())
+    is_denied = re.search(r"\bnot\b|n['’]t\b", text[end:].partition(",")[0])
+    is_part = re.search(r"[-+*/^\\]\w* ?$", text[:start]) or words.moment(said)
+    amount = numbers.quantity(said)
+    return (
+        said
+        if amount and amount.is_one_number and not (turns or is_torn or is_denied or is_part)
+        else ""
+    )

@@ -1,0 +1,284 @@
+r"""Finding what a reply states as its answer. Nothing here knows what an answer means.
+
+A reply marks its answer in one of two ways. An <answer> tag, a \boxed{} or a JSON "answer" has
+two ends, and everything between them is the statement. A cue such as "The answer is" has only a
+start. Its statement is the code block, formula or list that follows, or else the rest of the
+sentence without the reason given for it ("because ...").
+
+Whole replies meet only `str` searches and patterns of fixed words. Every other pattern sees a
+slice of bounded length, which keeps reading linear in the size of the reply.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+SPAN = 1000
+"""The most characters that a statement can have, unless it is a code block or in a tag."""
+LONGEST = 20_000
+_MOST_MARKS = 40
+
+_THOUGHT = "think|thinking|thought|reasoning|analysis|scratchpad|seed:think|THINK"
+_OPEN_THOUGHT = re.compile(
+    rf"<(?:(?:{_THOUGHT}|\|begin_of_thought\||\|START_THINKING\|)>|\|channel\|?>(?!final))"
+)
+_CLOSE_THOUGHT = re.compile(
+    rf"<(?:/(?:{_THOUGHT})|\|end_of_thought\||\|END_THINKING\||\|channel\|>final<\|message\||channel\|)>"
+)
+_OTHER_TAGS = {"[THINK]": "<think>", "[/THINK]": "</think>", "assistantfinal": "</think>"}
+_OTHER_TAGS |= {"◁think▷": "<think>", "◁/think▷": "</think>"}
+_END_OF_TURN = re.compile(
+    r"<(?:\|(?:endoftext|end_of_text|im_end|im_start|eot_id)\||/s|eos|end_of_turn)>"
+)
+_TOKEN = re.compile(r"<\|\w{1,30}\|>")
+_NEW_QUESTION = re.compile(r"\n[#* \[]{0,6}(?:Q|Question|Problem|User|Human)(?: \d+)?[*\]]*[:\n]")
+
+_MARKS = ("nswer", "boxed", "NSWER", "####", "orrect ", "fbox")
+_RARER_MARKS = (
+    "erdict", "ntwort", "ntwoord", "éponse", "espuesta", "esposta", "isposta", "твет", "答案",
+    "答え", "正解", "정답", "إجابة", "उत्तर",
+)  # fmt: skip
+"""A mark lacks its first letter, so that one search finds it in either case."""
+_CUE = re.compile(
+    rf"""(?: (?: nswers?(?:\ (?:choice|option|letter))? | orrect\ (?:option|choice)s?
+               | (?:{"|".join(_RARER_MARKS)})(?:\ (?:corre[ct]t?[ae]|finale?))? )
+             (?:\ (?:to|for)\ [^\n:]{{1,80}}?(?=\ is\b|:)|\ \([^()\n]{{1,40}}\)|\ here)?
+             [*_"'}}\ ]*+
+             (?: [:：=是为為は은] | [-–—]\  | (?P<heading>\r?\n|(?=\$|\\[\[(]))
+               | (?:is|are|was|(?:would|will|should|must)\ be|(?:seems|appears)\ to\ be
+                   |ist|lautet|est|es|é|è|هي)\b )
+           | \#\#\#\# )
+         (?: [\s:：]++ | \*+(?=[\s:]|$) | \}} | (?<=[s:])["'”’»](?=[\s:])
+           | (?:as\ follows|below)(?=:)
+           | (?:therefore|thus|then|actually|simply|clearly|indeed),?\ (?=\S) )*+""",
+    re.I | re.X,
+)
+_NOT_ASSERTED = re.compile(
+    r"(?:\b(?:if|whether|suppose|assume|assuming|check|checking|verify|verifying)"
+    r"(?: that)? (?:the|this|our|my)(?: final)? |(?:wrong|incorrect|tempting|naive) )a$|inc$",
+    re.I,
+)
+_HEADING = re.compile(r"(?:^|\n)[#* ]*(?:(?:final|the|correct) )*\w$", re.I)
+_BOX = re.compile(r"(?:boxed|fbox)(?:\s{0,9}\{|\ +(-?\d[\d.]{0,40})(?!\S*[^\s$.]))")
+_BRACE = re.compile(r"\\.|[{}]", re.S)
+_PLACEHOLDER = re.compile(
+    r"(?:\\text|\\[lc]?dots|\\quad|your|final|answer|here|[\s{}<>\[\].?_…\\,])*+|and", re.I
+)
+_CORRECTS = re.compile(r"[.!?]\s|\n\n|\b(?:not|no|wait|but|instead|rather|so|gives?|then)\b", re.I)
+_JOINS = re.compile(r",|\b(?:and|or|as well as)\b")
+FENCE = re.compile(r"```(?:[\w+#-]*[ \r]*\n)?(.*?)\s?```", re.S)
+_DISPLAY = re.compile(r"\$\$.+?\$\$|\\\[.+?\\\]", re.S)
+ITEM = re.compile(r"\s*(?:[-*•]|\d\d?[.)]) +(?=\S)")
+_PROSE_LINE = re.compile(r"[.!?:。]\W*$|^\W*$|^\W*\w[\w ]*\**:|nswer|boxed|^#")
+SENTENCE_END = re.compile(
+    r"""[.!?。\n]
+    (?: (?<=[。\n]) | (?<=\?)\s
+      | (?<!\b[A-Z]\.) (?<!\b(?:St|Mr|Ms|Dr|Mt|Co|Rd|vs|Rs|Nr|ca|sq)\.) (?<!(?:Prof|Corp|Sept|prox)\.)
+        (?<!\b(?:Mrs|Inc|Ltd|Ave|[ap]\.m|Jan|Feb|Mar|Apr|Ju[nl]|Aug|Sep|Oct|Nov|Dec)\.)
+        (?!(?<=No\.)\ \d) (?<![\d)\\]!)  # "No. 5" and a factorial
+        [*"”]*\s++ (?![a-z])
+        (?!(?<!\d\.\ )(?:Then|Also|And|Or|Only|Unless|Except|Plus)\b)  # These carry an answer on.
+      | \ (?=(?:The|It|This|He|She|They|We|I)\ ) )  # Even after an abbreviation
+    """,
+    re.X,
+)
+_REASON = re.compile(
+    r"(?:です|입니다)\.?$|,? because "
+    r"|[,;] (?:since|as(?! (?:well|of|long)\b)|which|so(?! \W?[A-J]\W*$)|and I|i\.e\.,?) "
+    r"| since (?=it |there |they |we |\d+ ?[-+*/×])|(?<=\d), not (?=\d)|, not (?=[A-Z])"
+    r"|(?<=\d) \((?:that is |since |[\d .]+[-+*/×x=][-+*/×x=\d .]+\))(?=[^()]*\)?\.?$)"
+)
+_LAST_WORDS = re.compile(r"(\w+(?: (?!because)[a-z]+)?|\([A-J]\))\.?")
+_PAIRS = {'"': '"', "'": "'", "“": "”", "‘": "’", "«": "»", "「": "」", "*": "*"}
+_BOLD = re.compile(r"(?<![\w)])\*\*|\*\*(?![\w(])")
+_LEFT_OPEN = re.compile(r"""(?<![^\s*])(["'“‘«(])[^"'“”‘’«»()\]\n]*\Z""")
+
+
+def visible(reply: str) -> str:
+    """The reply without its reasoning blocks, closed or not, or what follows the end of turn."""
+    if "[" in reply or "◁" in reply or "assistantfinal" in reply:
+        for tag, usual in _OTHER_TAGS.items():
+            reply = reply.replace(tag, usual)
+    if "<" in reply:
+        *closed, last = _CLOSE_THOUGHT.split(reply)
+        # A block's opening tag may be in the prompt, so text with only a closing tag is reasoning.
+        kept = [part[: at.start()] for part in closed[-40:] if (at := _OPEN_THOUGHT.search(part))]
+        turns = _END_OF_TURN.split("\n".join([*kept, _OPEN_THOUGHT.split(last, 1)[0]]), 2)
+        reply = _TOKEN.sub("", next(filter(str.strip, turns), ""))
+    # A server that strips gpt-oss's tokens leaves the channel's name joined to the reasoning.
+    reply = reply.strip()
+    return "" if reply.startswith("analysis") and reply[8:9].isupper() else reply
+
+
+def own_part(text: str) -> str:
+    """The text, out of any quotation marks, up to where a model invents the next question."""
+    if text[:1] in "\"'“‘«" and len(text) < SPAN:
+        text = unwrapped(text)
+    text = text.replace(". Question:", ".\nQuestion:")
+    new = _NEW_QUESTION.search(text)
+    if not new or _NEW_QUESTION.match("\n" + text[:30]):
+        return text  # A reply that asks before it answers is working through smaller questions.
+    before = text[: new.start()]
+    return before if any(statements(before)) and "original" not in before else text
+
+
+def statements(text: str) -> Iterator[str]:
+    """What the text states outright, last first. Empty where it broke off or ran too long."""
+    room = 3 * SPAN
+    if (at := text.rfind("</answer>")) > 0 and (start := text.rfind("<answer>", 0, at)) >= 0:
+        inside = text[start + 8 : at].strip()
+        if len(inside) > LONGEST:
+            yield ""
+        elif not _PLACEHOLDER.fullmatch(inside):
+            # Some models put a whole solution in the tag.
+            yield ("```" not in inside and next(statements(inside), "")) or whole(inside)
+    for needles in (_MARKS, _RARER_MARKS):
+        marks = [(at, mark, _MOST_MARKS) for mark in needles if (at := text.rfind(mark)) >= 0]
+        while marks and room > 0:
+            marks.sort()
+            at, mark, tries = marks.pop()
+            said = _boxes(text, at) if "box" in mark else _after_cue(text, at)
+            if said is not None:
+                room -= len(said) + 20
+                yield said
+            if tries > 1 and (at := text.rfind(mark, 0, at)) >= 0:
+                marks.append((at, mark, tries - 1))
+
+
+def is_code(statement: str) -> bool:
+    return len(statement) > 2 and statement[0] == statement[-1] == "`"
+
+
+def whole(text: str) -> str:
+    """A passage without its formatting. Code is marked by a backtick at each end."""
+    if text.startswith("```") and text.count("```") == 2 and (code := FENCE.fullmatch(text)):
+        return f"`{code[1]}`"
+    if "\n" in text and "```" not in text:
+        lines = [line for line in text.split("\n") if line.strip()]
+        if all(map(ITEM.match, lines)):
+            items = [unwrapped(ITEM.sub("", line, 1)) for line in lines]
+            return ("; " if "," in text else ", ").join(items)
+    return unwrapped(text)
+
+
+def unwrapped(text: str) -> str:
+    """The text without bold marks, its closing full stop and the quotation marks around it."""
+    if text.isalnum():
+        return text
+    if "**" in text and "`" not in text:
+        text = _BOLD.sub("", text)
+    for _ in range(3):
+        text = text.strip().removesuffix("。").removesuffix(".").rstrip()
+        text = text[2:-2] if text.startswith("**`") and text.endswith("`**") else text
+        inside = text[1:-1]
+        if (
+            not inside
+            or _PAIRS.get(text[0]) != text[-1]
+            or re.search(rf"[{text[-1]}](?!\w)", inside)
+        ):
+            break
+        text = inside
+    return text
+
+
+def _box(text: str, at: int) -> tuple[str, int] | None:
+    """A box's content and where it ends. The content is empty if the box never closes."""
+    if not (opening := _BOX.match(text, at)):
+        return None
+    if opening[1]:
+        return (opening[1], opening.end()) if text[at - 1 : at] == "\\" else None
+    depth = 1
+    for brace in _BRACE.finditer(text, opening.end(), opening.end() + SPAN):
+        depth += (brace[0] == "{") - (brace[0] == "}")
+        if not depth:
+            content = text[opening.end() : brace.start()].strip()
+            return None if _PLACEHOLDER.fullmatch(content) else (unwrapped(content), brace.end())
+    return "", len(text)
+
+
+def _boxes(text: str, at: int) -> str | None:
+    """The box at `at`, with the earlier ones that the same sentence lists beside it."""
+    if not (box := _box(text, at)):
+        return None
+    contents = [box[0]]
+    while box[0] and len(contents) < 20 and (last := text.rfind("boxed", max(at - 200, 0), at)) > 0:
+        earlier = _box(text, last)
+        between = text[earlier[1] : at] if earlier else ""
+        if not earlier or _CORRECTS.search(between) or not _JOINS.search(between):
+            break
+        contents.insert(0, earlier[0])
+        at = last
+    return ", ".join(dict.fromkeys(contents))
+
+
+def _after_cue(text: str, at: int) -> str | None:
+    before = text[max(at - 100, 0) : at]
+    if not (cue := _CUE.match(text, at, at + SPAN)):
+        # A server's stop sequence may have taken the closing tag.
+        is_open = before.endswith("<a") and text.startswith("nswer>", at) and len(text) < at + SPAN
+        return whole(text[at + 6 :].strip()) if is_open and "</" not in text[at:] else None
+    if cue["heading"] is not None and not _HEADING.search(before):
+        return None
+    if not before.endswith(("\nA", "The a", "inal a")) and _NOT_ASSERTED.search(before[-40:]):
+        return None
+    rest = text[cue.end() : cue.end() + LONGEST]
+    line = rest[:SPAN].partition("\n")[0].rstrip()
+    if len(rest) == len(line) and text[at] != "#" and (word := _LAST_WORDS.fullmatch(line)):
+        return word[1]  # The commonest form by far.
+    if text[at] == "#" and not re.fullmatch(r"-?\$?[\d,./]+%?(?: [a-z]+)?", line):
+        return None  # A Markdown heading.
+    if before.endswith(('"a', "_a", '"A')) and cue[0].startswith(('nswer"', 'nswers"')):
+        with suppress(ValueError, RecursionError):
+            value, end = json.JSONDecoder().raw_decode(rest[:SPAN])
+            return whole(value) if isinstance(value, str) else rest[:end]
+    if line.endswith(":") and (block := rest[len(line) :].lstrip()).startswith("```"):
+        rest = block  # The line only introduces the code.
+    if rest.startswith("```"):
+        return f"`{code[1]}`" if (code := FENCE.match(rest)) else ""
+    if display := _DISPLAY.match(rest, 0, SPAN):
+        return " ".join(display[0].split())
+    is_item = ITEM.match(line) and ("\n" in cue[0] or ITEM.match(rest, len(line)))
+    if line.endswith(":") or is_item:
+        return _list(rest[:SPAN])
+    return _sentence(before + cue[0], line, rest[len(line) : SPAN])
+
+
+def _list(text: str) -> str | None:
+    first, *lines = text.split("\n")
+    end = next((n for n, line in enumerate(lines) if line.strip() and not ITEM.match(line)), None)
+    items = "\n".join(lines[:end]).strip()
+    if end is None and len(text) == SPAN:
+        return ""
+    if not ITEM.match(first):
+        return f"{unwrapped(first)} {whole(items + chr(10))}" if items else None
+    return whole(f"{first}\n{items}")
+
+
+def _sentence(before: str, line: str, after: str) -> str | None:
+    """The statement that starts a line, with any further lines that aren't sentences."""
+    if line.count("`") == 2 and (code := re.match(r"\**(`.+`)\**(?:\.? *$|\. |, which)", line)):
+        return code[1]
+    sentence = SENTENCE_END.split(line, 1)[0]
+    if line.startswith("?", len(sentence)) or sentence.endswith("?"):
+        return None
+    if len(sentence) == SPAN:
+        return ""
+    # In '"The answer is 6", she said' the statement ends with the quotation.
+    if re.search("""["'”’»)]""", sentence) and (opened := _LEFT_OPEN.search(before)):
+        inside, closing, _ = sentence.rpartition(_PAIRS.get(opened[1], ")"))
+        if closing and inside and inside.count("(") == inside.count(")") and '"' not in inside:
+            sentence = inside
+    if after and sentence == line and not line.endswith((".", "。")):
+        for more in after.split("\n")[1:]:
+            if _PROSE_LINE.search(more):
+                break
+            sentence += "\n" + more.rstrip()
+    return unwrapped(_REASON.split(sentence, 1)[0])
+
+
+def is_unfinished(text: str) -> bool:
+    """Whether long working stops in mid-sentence, so that any answer in it was only tried out."""
+    if len(text) < SPAN or text[-1] in ".*$])}!>`。" or "boxed" in text or "</answer>" in text:
+        return False
+    return not any(statements(text[-SPAN:])) and " " in text[text.rfind("\n") :]
