@@ -22,7 +22,7 @@ ABSTENTION = ("abstention",)
 
 _MOST_EXPRESSIONS = 32
 _LATEX = re.compile(r"\\(?:text|math|frac|sqrt|[(\[$%,])|\$[^$]+\$(?!\w)|\^\{?\\circ")
-_IDENTIFIER = re.compile(r"^[^\\^=]*(?:[A-Z]{2}|[a-zA-Z]-?\d|[A-Z]\b|\d:\d)[^\\^=]*$")
+_IDENTIFIER = re.compile(r"^[^\\^=]*(?:[A-Z]{2}|(?:[a-zA-Z]|[a-z]{2}-)\d|[A-Z]\b|\d:\d)[^\\^=]*$")
 _FORMULA_AND_UNIT = re.compile(r"(.*?[\w})])((?: [a-zA-Z/]+(?:\^\{?\d\}?)?)+|\^\\circ)")
 _MARKED_LETTER = re.compile(
     r"\([A-Ja-j]\)$|\(?[A-J]\)(?: |$)|Option [A-J]$|[A-J]\. (?:An?|The|It|This|Option) "
@@ -119,12 +119,15 @@ class Keys:
         return amount
 
     def keeps_spelling(self, number: str) -> bool:
-        """Whether a number may be a code, a version or a foreign spelling: 02134, 3.10, 2,5."""
+        """Whether a number may be a code, a version, a date or a score: 02134, 3.10, 10/12."""
         if self.kind != "auto":
             return self.kind == "text"
         if re.fullmatch(r"0\d+", number):
             return self.wants != "number"
-        is_doubtful = re.fullmatch(r"\d+\.\d*[1-9]0+|\d+,\d\d?", number) and self.question.text
+        is_doubtful = (
+            re.fullmatch(r"\d+\.\d*[1-9]0+|\d+,\d\d?|\+?\d*[+/ eE][\d ]+", number)
+            and self.question.text
+        )
         return bool(is_doubtful) and self.wants != "number"
 
     def _is_asked_for(self, unit: str) -> bool:
@@ -147,7 +150,8 @@ class Keys:
             return name
         variable, text = notation.solved(tidy(name))
         if not (amount := self.quantity(text)):
-            return text if variable and is_formula(text) else name
+            is_maths = self.wants in ("number", "math") or not self.question.text
+            return text if variable and is_maths and is_formula(text) else name
         if self.kind == "number":
             return amount.number if amount.is_one_number else name
         is_implied = amount.unit == "$" or self._is_asked_for(amount.unit)

@@ -153,13 +153,13 @@ class _Reading:
         if kind in ("yesno", "choice"):
             is_label = said.count(" ") < 4 and not _NO_LABEL.search(said)
             return said if kind == "choice" and is_label and not options else None
-        if " " in said and (part := guess.complement(said, self.question)):
+        if " " in said and (part := guess.complement(said, self.question, self.keys.wants)):
             return self._vote(part)
         return said if kind == "text" or self.keys.wants == "spelling" else self._valued(said)
 
     def _valued(self, said: str) -> str | None:
         """The vote under a kind that can hold numbers."""
-        text = notation.tidy(said)
+        text = notation.tidy(said.strip("[]") if self.kind == "number" else said)
         name, value = notation.solved(text)
         if not name and value != text:
             said = value  # The result of a sum.

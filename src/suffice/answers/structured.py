@@ -19,6 +19,7 @@ LONGEST = 100_000
 _MOST_TRIES = 100
 _OPENING = re.compile(r'\{(?=\s{0,200}["}])|\[(?=\s{0,200}[-\d"\[\]{tfn])')
 _REFERENCE = re.compile(r"\[\d{1,3}(?:, ?\d{1,3}){0,2}\]")
+_FOOTNOTE = re.compile(r":? [A-Zh]")
 _INTRODUCES = re.compile(
     r"(?:\b(?:is|are|be|get|gives|leaves|so|actually)|(?<!source)(?<!sources)(?<!see)(?<!ref)"
     r"(?<!reference)(?<!references):|=|\n(?<!:\n)|```json)[\s*`]*$",
@@ -98,7 +99,9 @@ def _is_citation(text: str, start: int, end: int) -> bool:
     """Whether brackets hold a reference such as [3], which nothing introduces as an answer."""
     if not _REFERENCE.fullmatch(text, start, end):
         return False
-    return not _INTRODUCES.search(text[max(start - 30, 0) : start]) or text[end:][:2] == ": "
+    return not _INTRODUCES.search(text[max(start - 30, 0) : start]) or bool(
+        _FOOTNOTE.match(text, end)
+    )
 
 
 def _end_of_brackets(text: str, start: int) -> int:

@@ -94,9 +94,9 @@ def candidates(
         yield from (words.closing_letter(unwrapped(said), question.options) for said in sentences)
         if _OPTION_FIRST.match(text) and not re.search(r"\n\W{0,3}[A-J][).] ", text[:SPAN]):
             yield unwrapped(text[:SPAN].partition("\n")[0])
-        yield complement(last, question) if question.options else None
+        yield complement(last, question, wants) if question.options else None
     elif wants in ("number", "math") or re.search(r"\d ?= ?\$?\d[^\\]*$", last):
-        if is_finished and (part := complement(last, question)) and _has_value(part):
+        if is_finished and (part := complement(last, question, wants)) and _has_value(part):
             yield part
         # Mathematical working is full of numbers, so only a finished sentence of words ends it.
         if wants == "math" and not is_brief:
@@ -106,7 +106,7 @@ def candidates(
             yield next((amount for amount in amounts if amount is not None), None)
     elif is_brief and is_finished:
         for sentence in (last, SENTENCE_END.split(text, 1)[0]):
-            part = complement(sentence, question)
+            part = complement(sentence, question, wants)
             yield part if part and part.count(" ") < 6 else None
         if not question.text and re.match(r"\**(?:Yes|No)\**[,.]", text):
             yield words.yes_or_no(text[:80])
@@ -147,10 +147,11 @@ def _conclusions(text: str) -> Iterator[str]:
             yield _CONNECTIVE.sub("", sentence)
 
 
-def complement(sentence: str, question: Question) -> str | None:
+def complement(sentence: str, question: Question, wants: str | None) -> str | None:
     """The X of "The capital is X", where the rest only names what was asked for."""
     sides = _COPULA.split(unwrapped(sentence))
-    if len(sides) == 1 and re.match(r"[A-Za-z ]{4,} = ", sides[0]):
+    is_counted = wants in ("number", "math")
+    if is_counted and len(sides) == 1 and re.match(r"\w[a-z ]{3,30} = ", sides[0]):
         sides = f"the {sides[0]}".split(" = ", 1)
     if len(sides) != 2:
         return None
@@ -160,15 +161,17 @@ def complement(sentence: str, question: Question) -> str | None:
         if not re.match(r"(?i:the|this|it)\b" if subject is sides[0] else "the ", subject):
             continue
         # To "Which is late?", "The order is late" answers with its subject.
-        is_echo = set(said.lower().split()) <= question.words and question.words & {"which", "who"}
+        picks = question.words & {"which", "who"} and not question.options
+        is_echo = picks and set(said.lower().split()) <= question.words
         if named <= question.words and (named or not said[:1].islower()) and not is_echo:
             return said.removesuffix("!")
         # "The profit is $40" and "The loss is $40" need their subjects.
         is_neutral = subject is sides[0] and not numbers.TURNS.search(subject.lower())
         if is_neutral and named:
             tidied = notation.tidy(said)
-            is_name = not question.text and said.istitle()
-            if is_name or numbers.quantity(tidied) or notation.is_formula(tidied):
+            has_value = numbers.quantity(tidied) or notation.is_formula(tidied)
+            is_name = said.istitle() and not subject.istitle()
+            if (has_value and is_counted) or (not question.text and (has_value or is_name)):
                 return said
     return None
 

@@ -74,9 +74,10 @@ _PROSE_LINE = re.compile(r"[.!?:。]\W*$|^\W*$|^\W*\w[\w ]*\**:|nswer|boxed|^#")
 SENTENCE_END = re.compile(
     r"""[.!?。\n]
     (?: (?<=[。\n]) | (?<=\?)\s
-      | (?<!\b[A-Z]\.) (?<!\b(?:St|Mr|Ms|Dr|Mt|Co|Rd|vs|Rs|Nr|ca|sq)\.) (?<!(?:Prof|Corp|Sept|prox)\.)
+      | (?<!\b[A-Z]\.) (?<!\b(?:St|Mr|Ms|Dr|Mt|Co|Rd|vs|Rs|Nr|ca|sq)\.)
         (?<!\b(?:Mrs|Inc|Ltd|Ave|[ap]\.m|Jan|Feb|Mar|Apr|Ju[nl]|Aug|Sep|Oct|Nov|Dec)\.)
         (?!(?<=No\.)\ \d) (?<![\d)\\]!)  # "No. 5" and a factorial
+        (?<!(?:Prof|Corp|Sept|prox)\.)
         [*"”]*\s++ (?![a-z])
         (?!(?<!\d\.\ )(?:Then|Also|And|Or|Only|Unless|Except|Plus)\b)  # These carry an answer on.
       | \ (?=(?:The|It|This|He|She|They|We|I)\ ) )  # Even after an abbreviation

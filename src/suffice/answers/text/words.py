@@ -28,7 +28,8 @@ NEGATES = re.compile(
 _YES = "yes|true|sí|si|oui|ja|sim|sì|tak|evet|да|是的|是|はい|네|예|نعم"
 _NO = "no|false|non|nein|não|nee|nej|nie|hayır|нет|不是|否|いいえ|아니요|لا"
 _YES_NO = re.compile(
-    rf"(?:({_YES})|{_NO})\**(?:$|(?:[.,;:!，。\n—]| [-–—(]| (?=(?:it|he|she|they|we|you|i|the|as)\b))"
+    rf"(?:({_YES})|{_NO})\**(?:$|"
+    r"(?:[.,;:!，。\n—]| [-–—(]| (?=(?:it|he|she|they|we|you|i|the|as)\b))"
     r"(?! ?(?:(?:but )?only|if|unless|except|provided|but|and no|part(?:ial)?ly)\b))",
     re.I,
 )
@@ -50,7 +51,9 @@ _ABSTENTION = re.compile(
         (?:\ (?:(?:in|from|by|based\ on)\ {_SOURCE}|without\ .*)
           |(?:\ [(—–-]|[,:]\ ).*n[o']t\b.*)?
       | (?:.*\ (?:is|are|was)\ ?)?n[o']t\ (?:explicitly\ )?
-        (?: (?:{_TOLD})(?:\ anywhere|\ here)? | (?:\w+\ )?(?:in|on|by|from)\ {_SOURCE} )
+        (?: (?:stated|specified|mentioned|known|disclosed)(?:\ anywhere|\ here)?
+          | (?:(?:{_TOLD}|found|reported|listed|named|available|present|shown|clear)\ )?
+            (?:in|on|from)\ {_SOURCE} )
       | (?:i\ )?(?:really\ )?(?:do\ not|don't)\ (?:know|have\ (?:enough|that)\ information)\b.*
       | (?:i'm\ |i\ am\ )?(?:not\ sure|unsure) | (?:i\ have\ )?no\ idea
       | (?:.*\ )?(?:can\ ?not|can't|could\ not)\ be\ (?:determined|answered|known|inferred)\b.*
@@ -58,12 +61,13 @@ _ABSTENTION = re.compile(
         (?:can\ ?not|can't|could\ ?n[o']t|(?:unable|impossible|not\ possible)\ to)
         \ (?:determine|tell(?!\ you)|say|find\ .*\ in\ {_SOURCE})\b.*
       | (?:there\ is\ ?|there's\ )?(?:n[o']t\ enough|insufficient|no)
-        \ (?:information|context|mention)\b.*
+        \ (?:information|context|mention)(?:\ (?:{_TOLD}|available|about|on|of|in|to|is)\b.*)?
       | (?:not\ enough|insufficient)\ data
       | no\ .*\ (?:is|are|was)\ (?:{_TOLD})(?:\ in\ {_SOURCE})?
       | (?:{_SOURCE}|it)\ (?:(?:does|do|did)\ ?n[o']t|never)\ (?:explicitly\ )?
-        (?:say|state|specify|mention|give|name|identify|indicate|disclose|tell|list
-          |(?:provide|contain|include|have)\ (?=.*(?:information|details|figure|name|date|answer))).*
+        (?:say|state|specify|mention|name|identify|indicate|disclose|tell|list
+          |(?:give|provide|contain|include|have)\ .*
+           (?:information|details|figure|name|date|answer|number|amount|value|total)).*
       | {_SOURCE}\ (?:gives|makes|contains|provides|has)\ no
         \ (?:\w+\ )?(?:mention|information|figure).*
       | unbekannt|(?:ich\ )?weiß\ (?:es\ |ich\ )?nicht|nicht\ angegeben|keine\ angabe|inconnue?
@@ -77,7 +81,8 @@ _LACKS = re.compile(r"n[o'/eãi]|un|in[cs]|imp|kei|desc|[^\0-\u03ff]")
 """Every abstention has one of these, which is far quicker to rule out."""
 _SAYS_MORE = re.compile(r"\b(?:but|however|though|although|probably|maybe|likely)\b|; ")
 REFUSAL = re.compile(
-    r"\b(?:i|we)(?: can ?not| can['’]t| won['’]t|(?: am|['’]m| are) (?:unable|not able))\b"
+    r"\b(?:i|we)(?: can ?not| can['’]t| won['’]t|(?: am|['’]m| are) (?:unable|not able) to) "
+    r"(?:\w+ )?(?:help|assist|provide|give|answer|solve|comply|do|share|choose|pick|access|say)\b"
     r"|\bsorry,? but\b",
     re.I,
 )
