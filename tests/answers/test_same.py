@@ -22,7 +22,8 @@ CLASSES = [
     ["1", r"\sin^2 x+\cos^2 x"],
     ["5", "2+3"],
     ["6", "2(3)", "3!", r"\binom{4}{2}", r"2\times3"],
-    ["10", r"10\%", "10%", r"10^\circ"],
+    [r"10\%", "10%", "10 percent"],
+    [r"10^\circ", "10°", "10 degrees"],
     ["0.1"],
     ["0.0000001", "10^{-7}"],
     ["0.0000002"],
@@ -60,7 +61,7 @@ CLASSES = [
     ["[1,2]"],
     ["(1,200)", "(1, 200)"],
     ["1200"],
-    ["1, 2", "2,1", r"\{1,2\}", "x=1, x=2", r"1 \text{ and } 2", "x = 2 or x = 1"],
+    ["1, 2", "2, 1", r"\{1,2\}", "x=1, x=2", r"1 \text{ and } 2", "x = 2 or x = 1"],
     ["1, 2, 2"],
     ["x=1, y=2", "y=2, x=1"],
     ["x=2, y=1"],
@@ -140,7 +141,7 @@ async def names(reader, *answers):
 
 async def test_a_list_keeps_its_order_when_the_question_is_about_order():
     assert await names(reader_for("auto", "Sort these."), "2, 1", "1, 2") == ["2, 1", "1, 2"]
-    assert await names(reader_for("auto", "Find the roots."), "2, 1", "1, 2") == ["2, 1", "2, 1"]
+    assert await names(reader_for("auto", "Find the roots."), "2, 1", "1, 2") == ["1, 2", "1, 2"]
 
 
 @pytest.mark.parametrize(
@@ -167,7 +168,7 @@ async def test_grouping_sees_answers_that_arrive_while_it_waits():
     await asyncio.sleep(0)
     grouping.add(r"2\sqrt{303}")
     await resolving
-    assert list(grouping.names.values()) == ["3", r"\sqrt{1212}", r"\sqrt{1212}"]
+    assert list(grouping.names.values()) == ["3", r"2\sqrt{303}", r"2\sqrt{303}"]
 
 
 async def test_a_cancelled_grouping_leaves_the_workers_usable():
@@ -178,7 +179,7 @@ async def test_a_cancelled_grouping_leaves_the_workers_usable():
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
     assert all(task.cancelled() for task in tasks)
-    assert (await names(reader, "y", r"x+10\sqrt{5}", r"\sqrt{500}+x"))[-1] == r"x+10\sqrt{5}"
+    assert (await names(reader, "y", r"x+10\sqrt{5}", r"\sqrt{500}+x"))[1:] == [r"\sqrt{500}+x"] * 2
 
 
 @pytest.mark.parametrize(

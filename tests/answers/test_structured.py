@@ -67,6 +67,34 @@ def test_a_model_fills_defaults_reads_aliases_and_sorts_sets():
     assert answers == {'{"names":[0,8],"note":"none"}'}
 
 
+class Draft(BaseModel):
+    vendor: str | None = None
+    total: float | None = None
+
+
+@pytest.mark.parametrize("kind", [Draft, Draft.model_json_schema()])
+def test_an_object_with_none_of_the_fields_is_not_an_empty_record(kind):
+    record = '{"total":5,"vendor":"Acme"}'
+    assert extract_answer(f'{{"invoice": {record}}}', kind) == record
+    assert extract_answer(f'{{"a": {record}, "b": {record}}}', kind) is None
+    assert extract_answer('{"error": "no invoice"}', kind) is None
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("[4, 8, 15], as the table shows [3].", "[4,8,15]"),
+        ("By [1], they are [4, 8] (see [2, 3]).", "[4,8]"),
+        ("[4, 8, 15]\n\nSource: [3]", "[4,8,15]"),
+        ("[4, 8, 15]\n\n[3] Smith, Tables, 2020", "[4,8,15]"),
+        ("At first [4, 8, 15]. But the answer is [3].", "[3]"),
+        ("I found [3].", "[3]"),
+    ],
+)
+def test_a_citation_is_not_a_later_list(reply, expected):
+    assert extract_answer(reply, {"type": "array", "items": {"type": "integer"}}) == expected
+
+
 def test_arrays_and_scalars():
     assert extract_answer("So: [1.0, 2]", {"type": "array"}) == "[1,2]"
     assert extract_answer('So:\n```json\n"red"\n```', {"enum": ["red"]}) == '"red"'
