@@ -22,13 +22,14 @@ class RedisServer:
         self.folder, self.port = folder, free_port()
         self.url = f"redis://:{self.password}@127.0.0.1:{self.port}/0"
 
-    def start(self):
+    def start(self, *extra):
         import redis
 
         settings = {"bind": "127.0.0.1", "port": self.port, "save": "", "dir": self.folder}
         settings["requirepass"] = self.password
         options = [str(word) for name, value in settings.items() for word in (f"--{name}", value)]
-        self.process = subprocess.Popen(["redis-server", *options], stdout=subprocess.DEVNULL)
+        command = ["redis-server", *options, *extra]
+        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         self.client = redis.Redis.from_url(self.url, decode_responses=True)
         for _ in range(1000):
             try:
@@ -41,6 +42,10 @@ class RedisServer:
         self.client.close()
         self.process.kill()
         self.process.wait()
+
+    def restart(self, *extra):
+        self.kill()
+        self.start(*extra)
 
 
 @pytest.fixture

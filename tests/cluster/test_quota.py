@@ -310,7 +310,7 @@ async def test_an_empty_redis_is_not_fresh_money(redis_server):
     model = priced(SEVEN, quota, max_tokens=10)
     await ask(model)
     await quota.spending()
-    redis_server.kill(), redis_server.start()
+    redis_server.restart()
     newcomer = priced(SEVEN, SharedQuota(redis_server.url.removesuffix("/0"), usd=1))
     for caller in (model, newcomer):
         with pytest.raises(QuotaUnavailable, match="no spending period"):
@@ -322,7 +322,7 @@ async def test_an_empty_redis_is_not_a_fresh_minute(redis_server):
     model = FakeModel(SEVEN, shared=SharedQuota(redis_server.url), rpm=100)
     await ask(model)
     await model.shared.spending()
-    redis_server.kill(), redis_server.start()
+    redis_server.restart()
     task = ask(model)
     await until(lambda: redis_server.client.info()["blocked_clients"])
     assert len(model.requests) == 1
@@ -335,7 +335,7 @@ async def test_running_workers_correct_an_old_snapshot(redis_server):
     redis_server.client.save()
     await ask(priced(SEVEN, quota, max_tokens=10))
     assert await books(quota) == (0.04, 0, 0)
-    redis_server.kill(), redis_server.start()
+    redis_server.restart()
     assert await books(quota) == (0.04, 0, 0)
 
 

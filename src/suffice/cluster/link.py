@@ -12,6 +12,7 @@ import os
 import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -29,6 +30,7 @@ LEASE = 9.0
 TIMEOUT = 5.0
 _MOST_WAITERS = 256
 """One for each model on each event loop."""
+_FSYNCS = {"appendonly": "yes", "appendfsync": "always", "no-appendfsync-on-rewrite": "no"}
 
 
 class QuotaUnavailable(StoreError):
@@ -76,6 +78,7 @@ class Link:
         # What the server has said before, by which it can tell that it has lost data.
         self._books = 0, 0
         self._born: dict[str | None, int] = {}
+        self._next_config_check = -math.inf
 
     def turn(self, model: str) -> asyncio.Lock:
         """A process keeps one caller in a model's line, so that processes take turns."""
@@ -114,6 +117,7 @@ class Link:
             "period": self._books[0],
             "spent": self._books[1],
             "born": self._born.get(model, 0),
+            "fsyncs": self._guarded(self._fsyncs),
             "lease": math.ceil(1000 * LEASE),
             "window": math.ceil(1000 * MINUTE),
         }
@@ -123,6 +127,19 @@ class Link:
         self._books = max(self._books, (response.period, response.spent))
         self._born[model] = response.born
         return response
+
+    def _fsyncs(self) -> bool:
+        """Whether the server is set to sync every write to disk. A script can't ask it that."""
+        from redis import ResponseError
+
+        if time.monotonic() < self._next_config_check:
+            return False
+        with suppress(ResponseError):  # Managed servers disable CONFIG.
+            if self._redis.config_get("*append*").items() >= _FSYNCS.items():
+                return True
+        # Only a no is remembered, since a stale yes could vouch for a write that is then lost.
+        self._next_config_check = time.monotonic() + LEASE
+        return False
 
     def _guarded(self, command: Callable[..., Any], *arguments: Any) -> Any:
         from redis import RedisError

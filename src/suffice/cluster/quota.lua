@@ -2,6 +2,7 @@
 -- Times are in milliseconds and money in billionths of a dollar, so that sums stay exact.
 --
 --   money            hash: period (when it began), spent, held (live calls), lost (silent workers)
+--                    and what vouches for them: run, promotion, durable, doubt (see `audit`)
 --   holds, leases    each unsettled call's worst case, and until when its worker is presumed alive
 --   rate:MODEL       hash: born, tokens (in the window), paused (until)
 --   window:MODEL     when each call was let through; tokens:MODEL has what it counts as
@@ -59,9 +60,56 @@ local function leave(line)
 end
 
 local money = load('money', {'period', 'spent', 'held', 'lost'})
-if money.period == call.period then
-  money.spent = math.max(money.spent, call.spent) -- The server may be back from an old snapshot.
+local stamp = {}
+stamp.run, stamp.promotion, stamp.durable, stamp.doubt =
+  unpack(on('HMGET', 'money', 'run', 'promotion', 'durable', 'doubt'))
+
+-- A field of INFO, or nil if the server withholds it. Managed servers allow INFO, unlike CONFIG.
+local sections = {}
+local function info(section, field)
+  sections[section] = sections[section] or redis.pcall('INFO', section)
+  local text = sections[section]
+  if type(text) ~= 'string' then return nil end
+  local _, colon = text:find('\n' .. field .. ':', 1, true)
+  return colon and text:match('^[^\r]*', colon + 1)
 end
+
+-- Every start of a server has a new run, and every promotion of a replica a new second ID.
+local run = info('server', 'run_id')
+local promotion = (info('replication', 'master_replid2') or ''):match('.*[^0].*')
+
+-- Whether every write is on disk before it is acknowledged, with no replica to lag behind.
+local function is_durable()
+  return call.fsyncs and info('persistence', 'aof_enabled') == '1'
+    and info('replication', 'repl_backlog_active') == '0'
+end
+
+-- Why the books may be missing some spending, if they may. An old copy of them looks just like
+-- the latest, so they carry a stamp of the server that wrote them. They are trusted on that
+-- server, and on one that has just replayed a durable server's append-only file.
+local function audit()
+  if promotion and promotion ~= stamp.promotion then return 'replaced' end
+  if not stamp.run then -- Unstamped books are whole if this server has run all through the period.
+    local started = clock[1] - (info('server', 'uptime_in_seconds') or clock[1])
+    if money.period < started * 1000 then return 'replaced' end
+  elseif run and run ~= stamp.run then
+    local replayed = is_durable() and info('persistence', 'aof_rewrites') == '0'
+    if not (stamp.durable == '1' and replayed) then return 'replaced' end
+  end
+  if money.period < call.period or money.period == call.period and money.spent < call.spent then
+    return 'rewound'
+  end
+end
+
+-- Why this server can't keep a cap at all, if it can't.
+local function unfitness()
+  if not run then return 'anonymous' end
+  local evicts_any_key = (info('memory', 'maxmemory_policy') or ''):find('^allkeys')
+  if evicts_any_key and info('memory', 'maxmemory') ~= '0' then return 'evicts' end
+end
+
+if money.period > 0 then stamp.doubt = stamp.doubt or audit() end
+if money.period == call.period then money.spent = math.max(money.spent, call.spent) end
 for _, id in ipairs(on('ZRANGEBYSCORE', 'leases', '-inf', now)) do
   local hold = tonumber(on('HGET', 'holds', id)) or 0
   money.held, money.lost = money.held - hold, money.lost + hold
@@ -103,7 +151,8 @@ local actions = {}
 function actions.admit()
   local line, cap = 'line:' .. call.model, call.most
   if call.usd then
-    if money.period == 0 or money.period < call.period then return 'no period' end
+    local refusal = unfitness() or money.period == 0 and 'no period' or stamp.doubt
+    if refusal then return refusal end
     if affords(call.usd - money.spent - money.lost) < call.least then return 'spent' end
   end
   on('SET', 'here:' .. call.id, 1, 'PX', call.lease)
@@ -137,7 +186,12 @@ function actions.admit()
   return 'go', cap
 end
 
+-- Also puts back a hold that the server has forgotten, since the call will still be billed.
 function actions.renew()
+  if (call.cost or 0) > 0 and on('HSETNX', 'holds', call.id, call.cost) == 1 then
+    money.held = money.held + call.cost
+    on('ZADD', 'leases', now, call.id)
+  end
   on('ZADD', 'leases', 'XX', now + call.lease, call.id)
 end
 
@@ -164,18 +218,25 @@ function actions.settle()
   wake(first_in('line'))
 end
 
-function actions.read() end
+function actions.read()
+  return stamp.doubt
+end
 
 -- Calls in flight keep their holds, and are booked in the new period.
 function actions.new_period()
   for _, id in ipairs(on('HKEYS', 'holds')) do
     if not on('ZSCORE', 'leases', id) then on('HDEL', 'holds', id) end
   end
-  money.period, money.spent, money.lost = math.max(now, money.period + 1), 0, 0
+  money.period = math.max(now, money.period + 1, call.period + 1)
+  money.spent, money.lost, stamp.doubt = call.opening, 0, nil
+  on('HDEL', 'money', 'doubt', 'run', 'promotion')
   wake(first_in('line'))
 end
 
 local verdict, number = actions[action]()
 save('money', money)
+save('money', {
+  run = run, promotion = promotion, durable = is_durable() and 1 or 0, doubt = stamp.doubt or nil,
+})
 if call.model then save('rate:' .. call.model, rate) end
 return {verdict or '', number or 0, rate.born, money.period, money.spent, money.held, money.lost}

@@ -23,6 +23,26 @@ _UNITS_A_DOLLAR = 1e9
 _LARGEST_CAP = 1_000_000
 """Dollars. Far above this, the server's sums would stop being exact."""
 _USED_UP = "The shared cap of"
+_GO_ON = (
+    "To go on, run `suffice quota URL --new-period --spent USD` with what your provider has billed "
+    "in this period, or without --spent to count from zero. In code, call "
+    "SharedQuota.new_period(spent=USD)."
+)
+_MAY_BE_SHORT = f"Its books show ${{booked:.2f}}, which may be too little. {_GO_ON}"
+_REFUSALS = {
+    "no period": "has no spending period, so nothing is sent. It is new, or the server has lost "
+    f"what was spent. {_GO_ON}",
+    "replaced": "may have forgotten spending, so nothing is sent. The server has restarted, or a "
+    f"replica has taken over. {_MAY_BE_SHORT} A lone server with `appendonly yes` and "
+    "`appendfsync always` can restart without this.",
+    "rewound": "has forgotten spending, so nothing is sent. The server has gone back to an older "
+    f"copy of its data. {_MAY_BE_SHORT}",
+    "evicts": "can't keep a cap, so nothing is sent. The server may evict any key when its memory "
+    "is full. Set its maxmemory-policy to noeviction.",
+    "anonymous": "can't keep a cap, so nothing is sent. The server doesn't give scripts the run_id "
+    "in INFO, so a restart would go unnoticed. Allow this user the INFO command.",
+}
+"""By the word that quota.lua returns."""
 
 
 class Spending(NamedTuple):
@@ -42,7 +62,8 @@ class SharedQuota:
     """Models given this share their `rpm` and `tpm` by model name, and all share `usd`.
 
     A cap needs a period, which only `new_period` starts: to a new process, a server that has lost
-    its data looks just like one on which nothing has been spent.
+    its data looks just like one on which nothing has been spent. A server that may have lost some
+    of its data needs a new period too.
     """
 
     url: str = field(repr=False)
@@ -60,9 +81,17 @@ class SharedQuota:
     async def spending(self) -> Spending:
         return _spending(await link_to(self.url, self.name).ask("read"))
 
-    async def new_period(self) -> Spending:
-        """Count from zero, for every process. Call it on a schedule, never as a worker starts."""
-        return _spending(await link_to(self.url, self.name).ask("new_period"))
+    async def check(self) -> None:
+        """Raise `QuotaUnavailable` if the server may have forgotten spending in this period."""
+        link = link_to(self.url, self.name)
+        _check_trusted(link, await link.ask("read"))
+
+    async def new_period(self, *, spent: float = 0) -> Spending:
+        """Count from `spent` dollars, for every process. Never call it as a worker starts."""
+        if not (isinstance(spent, int | float) and 0 <= spent <= _LARGEST_CAP):
+            raise InputError(f"spent must be from 0 to {_LARGEST_CAP:,} dollars, not {spent!r}.")
+        opening = round(spent * _UNITS_A_DOLLAR)
+        return _spending(await link_to(self.url, self.name).ask("new_period", opening=opening))
 
     async def send(self, model: Model, attempt: send.Attempt) -> Reply:
         """Wait for a turn and reserve the worst case, make the call, and settle."""
@@ -117,12 +146,7 @@ class _Claim:
                 await link.woken(self._id, min((response.number + 1) / 1000, heartbeat()))
         if response.word == "spent":
             raise NoReply("budget", f"{_USED_UP} ${usd:g} is used up.")
-        if response.word == "no period":
-            raise QuotaUnavailable(
-                f"The shared quota at {link.address} has no spending period, so nothing is sent. "
-                "It is new, or the server has lost what was spent. To count from zero, run "
-                "`suffice quota URL --new-period` or call SharedQuota.new_period()."
-            )
+        _check_trusted(link, response)
         if usd:
             self._attempt.lower_cap(response.number)
         self._renew_later()
@@ -149,7 +173,7 @@ class _Claim:
 
     def _renew_later(self) -> None:
         def renew() -> None:
-            self._link.tell("renew", id=self._id)
+            self._link.tell("renew", id=self._id, **self._bill or {})
             self._renew_later()
 
         self._renewal = asyncio.get_running_loop().call_later(heartbeat(), renew)
@@ -180,6 +204,12 @@ class _Claim:
             self._renewal.cancel()
         if self._bill is not None:
             self._link.tell("settle", **self._ticket, **self._bill)
+
+
+def _check_trusted(link: Link, books: Response) -> None:
+    if why := _REFUSALS.get(books.word):
+        booked = (books.spent + books.held + books.lost) / _UNITS_A_DOLLAR
+        raise QuotaUnavailable(f"The shared quota at {link.address} {why.format(booked=booked)}")
 
 
 def _spending(books: Response) -> Spending:
