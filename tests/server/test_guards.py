@@ -10,7 +10,7 @@ import pytest
 from suffice import Budget, Model
 from suffice.cluster import SharedQuota
 from suffice.errors import InputError
-from suffice.server import gate, serve
+from suffice.server import bodies, gate, serve
 from suffice.testing import FakeModel
 from tests.cluster.conftest import redis_server  # noqa: F401
 from tests.server.conftest import BODY, UPSTREAM_KEY
@@ -160,8 +160,8 @@ async def test_too_large(proxy):
             yield b" " * 1_000_000
 
     many = json.dumps(BODY | {"messages": BODY["messages"] * 10_001}).encode()
-    bodies = [b" " * 8_000_001, b"[" + b"1," * 100_000 + b"1]", b'"",' * 200_001, many]
-    for data in (*map(io.BytesIO, bodies), chunked()):
+    contents = [b" " * 8_000_001, b"[" + b"1," * 100_000 + b"1]", b'"",' * 200_001, many]
+    for data in (*map(io.BytesIO, contents), chunked()):
         assert await rig.post(data=data, headers=AS_JSON) == (413, "request_too_large")
     quoted = [{"role": "system", "content": '{"a":[1,"\\"]},\\' * 40_000}] * 2
     assert await rig.post(json=BODY | {"messages": quoted + BODY["messages"]}) == (200, None)
@@ -169,7 +169,7 @@ async def test_too_large(proxy):
 
 @pytest.mark.parametrize(("queue", "held"), [(2, 10**6), (99, 2 * len(json.dumps(BODY)))])
 async def test_a_full_queue_refuses_and_then_recovers(proxy, monkeypatch, queue, held):
-    monkeypatch.setattr(gate, "MOST_HELD_BYTES", held)
+    monkeypatch.setattr(bodies, "MOST_HELD_BYTES", held)
     rig = await proxy([Hang(), Hang(), "7"], queue=queue)
     waiting = [asyncio.create_task(rig.post(json=BODY)) for _ in range(2)]
     await until(lambda: rig.upstream.active == 2)
@@ -181,7 +181,7 @@ async def test_a_full_queue_refuses_and_then_recovers(proxy, monkeypatch, queue,
 
 
 async def test_a_stalled_upload_loses_its_place(proxy, monkeypatch):
-    monkeypatch.setattr(gate, "UPLOAD_SECONDS", 0.05)
+    monkeypatch.setattr(bodies, "UPLOAD_SECONDS", 0.05)
     rig = await proxy()
 
     async def stalled():

@@ -18,6 +18,7 @@ from suffice._solver import VoteSettings
 from suffice._tasks import cancel_and_wait
 from suffice.errors import InputError
 from suffice.result import Result
+from suffice.server import connections
 from suffice.server.errors import ApiError, for_caller
 from suffice.server.gate import Gate
 from suffice.server.metrics import CONTENT_TYPE, Metrics
@@ -85,6 +86,7 @@ async def serve(
         routes.app(),
         handler_cancellation=True,
         access_log=None,
+        logger=connections.DiscreetLogger(),
         auto_decompress=False,
         shutdown_timeout=0.5,
     )
@@ -94,10 +96,12 @@ async def serve(
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
         stack.push_async_callback(gate.drain, drain)
-        site = web.TCPSite(runner, host, port, backlog=4096)
-        await site.start()
-        stack.push_async_callback(site.stop)
-        address, port = runner.addresses[0][:2]
+        assert runner.server
+        listener = await asyncio.get_running_loop().create_server(
+            connections.Connections(runner.server, queue), host, port, backlog=4096
+        )
+        stack.callback(listener.close)
+        address, port = listener.sockets[0].getsockname()[:2]
         yield str(URL.build(scheme="http", host=address, port=port, path="/v1"))
 
 
@@ -125,6 +129,7 @@ class _Routes:
 
     @web.middleware
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        connections.current.get().begin_request(request.content)
         try:
             if request.path != "/health":
                 self._gate.check_caller(request)
@@ -140,6 +145,7 @@ class _Routes:
         stream = None
         try:
             request = ChatRequest.parse(await self._gate.admit(http), self._budget, self._allowed)
+            connections.current.get().keep()
             served, name = self._find(request.model), request.model
             response: web.StreamResponse
             if request.stream:

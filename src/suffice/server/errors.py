@@ -58,6 +58,21 @@ def invalid(param: str | None, message: str) -> ApiError:
     return ApiError(400, "invalid_value", message, param)
 
 
+def malformed() -> ApiError:
+    """It quotes nothing, since the faulty bytes are often a key."""
+    message = (
+        "The request is not valid HTTP. Check that the API key and other headers have no line "
+        "break or control character (a .env file with Windows line endings leaves one), that "
+        "they aren't too long, that any chunks are well formed, and that the URL starts with "
+        "http:// and has no spaces."
+    )
+    return ApiError(400, "malformed_request", message)
+
+
+def queue_full() -> ApiError:
+    return ApiError(429, "queue_full", "The server's queue is full.", headers=RETRY_SOON)
+
+
 def for_caller(error: Exception) -> ApiError:
     """A failure that isn't the caller's is logged, and told to the caller only in outline."""
     if isinstance(error, ApiError):

@@ -9,15 +9,10 @@ from typing import Any
 
 from aiohttp import web
 
-from suffice._question import MAX_QUESTION_BYTES
 from suffice._tasks import cancel_and_wait
 from suffice.errors import InputError
-from suffice.server.errors import RETRY_SOON, ApiError
-
-MOST_BODY_BYTES = MAX_QUESTION_BYTES
-MOST_HELD_BYTES = 256_000_000
-"""The bodies of all requests under way."""
-UPLOAD_SECONDS = 60
+from suffice.server.bodies import Bodies
+from suffice.server.errors import RETRY_SOON, ApiError, queue_full
 
 
 class Gate:
@@ -31,13 +26,15 @@ class Gate:
             )
         self._key = _digest(api_key) if api_key else None
         self._queue = queue
-        self._bodies: dict[asyncio.Task[Any], int] = {}
-        self._held_bytes = 0
+        self._bodies = Bodies()
+        self._under_way: set[asyncio.Task[Any]] = set()
+        self._places: dict[asyncio.Task[Any], int] = {}
+        """The size of each whole request. An upload has no place yet, so it can't hog one."""
         self._draining = False
 
     @property
     def in_flight(self) -> int:
-        return len(self._bodies)
+        return len(self._under_way)
 
     def check_caller(self, request: web.Request) -> None:
         if self._key:
@@ -62,48 +59,34 @@ class Gate:
         if request.content_type != "application/json" or "Content-Encoding" in request.headers:
             message = "Send uncompressed JSON, with Content-Type: application/json."
             raise ApiError(415, "unsupported_media_type", message)
-        if len(self._bodies) >= self._queue:
-            raise _full()
+        if self._is_full():
+            raise queue_full()
         task = asyncio.current_task()
         assert task
-        self._bodies[task] = 0
+        self._under_way.add(task)
         task.add_done_callback(self._leave)
-        # Room is taken up front, or a crowd of half-read bodies would all run out of it together.
-        self._make_room(task, request.content_length or 0)
-        pieces, size = [], 0
-        try:
-            async with asyncio.timeout(UPLOAD_SECONDS):
-                while piece := await request.content.readany():
-                    pieces.append(piece)
-                    self._make_room(task, size := size + len(piece))
-        except TimeoutError:
-            raise ApiError(408, "request_timeout", "The body took too long to arrive.") from None
-        return b"".join(pieces)
+        body = await self._bodies.read(request)
+        if self._is_full():
+            self._bodies.release(len(body))
+            raise queue_full()
+        self._places[task] = len(body)
+        return body
 
     async def drain(self, seconds: float) -> None:
         """Admit no more, and give those under way this long before they are cancelled."""
         self._draining = True
         try:
-            if self._bodies:
-                await asyncio.wait(list(self._bodies), timeout=seconds)
+            if self._under_way:
+                await asyncio.wait(list(self._under_way), timeout=seconds)
         finally:
-            await cancel_and_wait(list(self._bodies))
+            await cancel_and_wait(list(self._under_way))
 
-    def _make_room(self, task: asyncio.Task[Any], size: int) -> None:
-        if size > MOST_BODY_BYTES:
-            raise ApiError(413, "request_too_large", f"The body is over {MOST_BODY_BYTES:,} bytes.")
-        more = max(0, size - self._bodies[task])
-        if self._held_bytes + more > MOST_HELD_BYTES:
-            raise _full()
-        self._bodies[task] += more
-        self._held_bytes += more
+    def _is_full(self) -> bool:
+        return len(self._places) >= self._queue
 
     def _leave(self, task: asyncio.Task[Any]) -> None:
-        self._held_bytes -= self._bodies.pop(task)
-
-
-def _full() -> ApiError:
-    return ApiError(429, "queue_full", "The server's queue is full.", headers=RETRY_SOON)
+        self._under_way.remove(task)
+        self._bodies.release(self._places.pop(task, 0))
 
 
 def _digest(key: str) -> bytes:
