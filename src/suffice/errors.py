@@ -67,6 +67,17 @@ class CapTooLarge(BackendError):
         self.limit = limit
 
 
+class CapNotAllowed(BackendError):
+    """The server or account won't take a cap this high, and going without one is no better.
+
+    Send at most `limit` for each choice, if it said. That may depend on the prompt and the balance.
+    """
+
+    def __init__(self, message: str, limit: int | None = None) -> None:
+        super().__init__(message)
+        self.limit = limit
+
+
 class ChoicesRefused(BackendError):
     """The backend won't return this many choices for one request."""
 
@@ -84,6 +95,10 @@ class BackendUnavailable(BackendError):
 
 class RateLimited(BackendUnavailable):
     """The backend asked every caller to slow down."""
+
+
+class NoCapacity(BackendUnavailable):
+    """The flex tier has no room just now. The backend is up, and other callers needn't wait."""
 
 
 @contextmanager

@@ -14,9 +14,11 @@ from suffice.errors import (
     BackendError,
     BackendUnavailable,
     BadKey,
+    CapNotAllowed,
     CapTooLarge,
     ChoicesRefused,
     InputError,
+    NoCapacity,
     PromptTooLong,
     QuotaExhausted,
     RateLimited,
@@ -30,8 +32,8 @@ MESSAGES = [{"role": "user", "content": "Hi"}]
 USAGE = {"prompt_tokens": 30, "completion_tokens": 8}
 
 
-def protocol(official=False, stream=False):
-    endpoint = Endpoint("m", URL("http://127.0.0.1/v1"), None, "")
+def protocol(official=False, stream=False, query=""):
+    endpoint = Endpoint("m", URL(f"http://127.0.0.1/v1{query}"), None, "")
     return ChatCodec(endpoint, official=official, stream=stream)
 
 
@@ -120,6 +122,8 @@ def test_a_refused_parameter_is_named():
 
 CONTEXT = "This model's maximum context length is 4096 tokens"
 TPM = "Request too large for m in organization o on tokens per min (TPM): Limit 3000, Requested"
+SUM = "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 4096. Given:"
+AFFORD = "This request requires more credits. You requested up to 5000 tokens, but can only afford"
 
 
 @pytest.mark.parametrize(
@@ -135,6 +139,10 @@ TPM = "Request too large for m in organization o on tokens per min (TPM): Limit 
         (400, "max_tokens=5000 cannot be greater than max_model_len=max_total_tokens=4096.", 4096),
         (400, "maxOutputTokens: the range is from 1 (inclusive) to 4097 (exclusive)", 4096),
         (400, "max_tokens is too large", None),
+        (403, f"{SUM} 96 `inputs` tokens and 5000 `max_new_tokens`", 4096),
+        (422, f"{SUM} 96 `inputs` tokens and 5000 `max_new_tokens`", 4096),
+        (403, "Input token count + max_tokens must be less than the context length", None),
+        (400, "input length and `max_tokens` exceed context limit: 900 + 5000 > 5500", 5500),
     ],
 )  # fmt: skip
 def test_cap_too_large(status, message, limit):
@@ -148,6 +156,7 @@ def test_cap_too_large(status, message, limit):
         (400, f"{CONTEXT}. However, your request has 9000 input tokens.", {}, PromptTooLong),
         (400, f"{CONTEXT}. (9000 in the messages, 5000 in the completion)", {}, PromptTooLong),
         (400, "request (9000 tokens) exceeds the context size (4096 tokens)", {}, PromptTooLong),
+        (403, f"{SUM} 9000 `inputs` tokens and 5000 `max_new_tokens`", {}, PromptTooLong),
         (400, "Too much.", {"code": "context_length_exceeded"}, PromptTooLong),
         (400, "max_tokens must be greater than the thinking budget", {}, BackendError),
         (400, "max_tokens must be from 6000 to 9000 (inclusive)", {}, BackendError),
@@ -162,6 +171,16 @@ def test_cap_too_large(status, message, limit):
         (429, "Check your plan.", {"type": "insufficient_quota"}, QuotaExhausted),
         (429, "Stop.", {"code": "project_spend_limit_exceeded"}, QuotaExhausted),
         (429, "Rate limit exceeded: free-models-per-day", {}, QuotaExhausted),
+        (400, "Your credit balance is too low to access the API.", {}, QuotaExhausted),
+        (400, "You have reached your specified workspace API usage limits.", {}, QuotaExhausted),
+        (429, "No.", {"details": {"error_code": "enforced_spend_limit_reached"}}, QuotaExhausted),
+        (429, "No.", {"error_code": "contract_spend_limit_reached"}, QuotaExhausted),
+        (403, "Your team has used all available credits.", {}, QuotaExhausted),
+        (400, "Budget has been exceeded! Current cost: 11", {}, QuotaExhausted),
+        (429, "Rate limit reached on tokens per day (TPD): Limit 9", {}, QuotaExhausted),
+        (429, "Rate limit reached on requests per day (RPD): Limit 9", {}, QuotaExhausted),
+        (429, "Over 30 requests per minute. Purchase credits for 900 per day.", {}, RateLimited),
+        (402, f"{AFFORD} 0.", {}, QuotaExhausted),
         (429, "Over your quota a minute; see billing.", {}, RateLimited),
         (402, "Wait.", {"metadata": {"limit_source": "openrouter_in_flight_budget"}}, RateLimited),
         (408, "Timed out.", {}, BackendUnavailable),
@@ -175,11 +194,132 @@ def test_errors_are_told_apart(status, message, fields, expected):
     assert type(failure(status, message, options={"n": 2}, **fields)) is expected
 
 
-def test_a_cap_over_a_whole_minutes_tokens_is_lowered():
-    options = {"chat": protocol()}
-    assert failure(429, f"{TPM} 5020.", options=options).retry_after == 0
-    assert [sent(options["chat"], cap)["max_tokens"] for cap in (9, 5000)] == [9, 1500]
-    assert type(failure(429, f"{TPM} 9000.", options=options)) is PromptTooLong
+@pytest.mark.parametrize(
+    ("status", "message", "options", "limit"),
+    [
+        (429, f"{TPM} 5020.", {}, 1500),
+        (429, f"{TPM} 10020.", {"n": 2}, 750),
+        (413, f"{TPM} 7600.", {}, 400),
+        (402, f"{AFFORD} 1200.", {}, 1200),
+        (402, f"{AFFORD} 1200.", {"max_tokens": None}, 1200),
+    ],
+)
+def test_a_cap_that_the_account_does_not_allow(status, message, options, limit):
+    chat = protocol()
+    error = failure(status, message, options={"chat": chat, **options})
+    assert (type(error), error.limit, error.maybe_billed) == (CapNotAllowed, limit, False)
+    assert sent(chat, 5000)["max_tokens"] == 5000
+
+
+@pytest.mark.parametrize("cap", [None, 100, 5000])
+def test_a_prompt_over_a_whole_minutes_tokens(cap):
+    assert type(failure(429, f"{TPM} 9000.", options={"max_tokens": cap})) is PromptTooLong
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Requests with max_tokens > 4096 must have stream=true",
+        "Streaming is required when max_tokens is over 4096.",
+        "This model only supports stream mode.",
+    ],
+)
+def test_a_server_that_wants_a_stream_gets_one(message):
+    chat = protocol()
+    under_way = Exchange(chat, Request(MESSAGES))
+    error = failure(400, message, options={"chat": chat})
+    assert (type(error), error.retry_after) == (BackendUnavailable, 0)
+    body = sent(chat, 5000)
+    assert (body["stream"], body["max_tokens"]) == (True, 5000)
+    assert body["stream_options"] == {"include_usage": True}
+    under_way.begin(200, {})
+    under_way.feed(json.dumps(completion("7")).encode())
+    assert under_way.reply().choices == [Choice("7")]
+
+
+@pytest.mark.parametrize("status", [400, 200])
+def test_a_used_up_cap_told_as_an_error_is_a_cut_off(status):
+    message = "Could not finish the message because max_tokens or model output limit was reached."
+    reply = receive({"error": {"message": message, "type": "invalid_request_error"}}, status, n=2)
+    assert (reply.choices, reply.tokens) == ([Choice("", "length")] * 2, None)
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "billed"),
+    [
+        *((status, "", True) for status in (408, 504, 520, 524, 598)),
+        (502, "Upstream request timed out", True),
+        (503, "upstream request timeout", True),
+        (522, "Connection timed out", False),
+        (503, "Overloaded", False),
+        (400, "Unknown field: timeout", False),
+    ],
+)
+@pytest.mark.parametrize("headers", [{}, {"x-should-retry": "false"}])
+def test_a_gateways_timeout_may_be_billed(status, message, billed, headers):
+    assert failure(status, message, headers).maybe_billed is billed
+
+
+@pytest.mark.parametrize(
+    ("body", "at_first", "after_a_reply"),
+    [
+        (b"<html>Invalid API key? insufficient_quota", BackendError, BackendError),
+        (b"error code: 1010", BackendError, BackendError),
+        ({"message": "Forbidden"}, BackendError, BackendError),
+        ({"error": {"message": "Not authorized: stopped by WAF"}}, BackendError, BackendError),
+        ({"error": {"message": "No.", "type": "permission_error"}}, BadKey, BackendError),
+        ({"error": {"message": "Your API key was reported as leaked."}}, BadKey, BadKey),
+    ],
+)  # fmt: skip
+def test_a_403_is_a_bad_key_only_on_evidence(body, at_first, after_a_reply):
+    chat = protocol()
+    for expected in (at_first, after_a_reply):
+        with pytest.raises(BackendError) as raised:
+            receive(body, 403, chat=chat)
+        assert type(raised.value) is expected
+        receive(completion("7"), chat=chat)
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "fields", "flex", "standard"),
+    [
+        (429, "Later.", {"code": "resource_unavailable"}, NoCapacity, RateLimited),
+        (429, "No capacity.", {"code": "rate_limit_exceeded"}, NoCapacity, RateLimited),
+        (429, "Resource has been exhausted (e.g. check quota).", {}, NoCapacity, RateLimited),
+        (503, "High demand.", {}, NoCapacity, BackendUnavailable),
+        (200, "Later.", {"code": "flex_unavailable"}, NoCapacity, RateLimited),
+        (429, "Slow down.", {"code": "rate_limit_exceeded"}, RateLimited, RateLimited),
+        (429, "Pay.", {"code": "insufficient_quota"}, QuotaExhausted, QuotaExhausted),
+    ],
+)
+def test_flex_without_capacity_is_no_rate_limit(status, message, fields, flex, standard):
+    error = failure(status, message, options={"params": {"service_tier": "flex"}}, **fields)
+    assert (type(error), error.maybe_billed) == (flex, False)
+    assert type(failure(status, message, **fields)) is standard
+
+
+@pytest.mark.parametrize(
+    "echo",
+    [
+        "s3cr/et+va&lue=",
+        "s3cr/et va&lue=",
+        "s3cr%2Fet%2Bva%26lue%3D",
+        "s3cr%2fet%20va%26lue%3d",
+        "s3cr%252Fet%252Bva%2526lue%253D",
+        r"s3cr\/et+va\u0026lue\u003d",
+        "s3cr&#x2F;et&#43;va&amp;lue&equals;",
+    ],
+)
+def test_a_secret_in_the_query_is_hidden_however_it_is_spelt(echo):
+    chat = protocol(query="?api-version=2026-01-01&code=s3cr%2Fet%2Bva%26lue%3D")
+    error = failure(400, f"No {echo} in 2026-01-01", options={"chat": chat})
+    assert error.complaint.words == "No [key] in 2026-01-01"
+    assert "s3cr" not in str(error)
+    assert receive(completion(f"See {echo}"), chat=chat).choices == [Choice("See [key]")]
+
+
+def test_a_short_value_in_the_query_does_not_change_a_reply():
+    assert receive(completion("7"), chat=protocol(query="?v=7")).choices == [Choice("7")]
 
 
 def test_a_moderated_prompt_is_a_refusal():
@@ -197,7 +337,10 @@ def test_x_should_retry_overrides_the_status():
     [
         ({"retry-after-ms": "250", "retry-after": "9"}, "", 0.25),
         ({"retry-after": "1.5"}, "", 1.5),
-        ({"retry-after": formatdate(0, usegmt=True)}, "", 0),
+        ({"retry-after-ms": "0", "retry-after": "1"}, "", 1),
+        ({"retry-after": "0"}, "Please try again in 2s.", 2),
+        ({"retry-after": "0"}, "Please try again in 0s.", None),
+        ({"retry-after": formatdate(0, usegmt=True)}, "", None),
         ({}, "Please try again in 1m2.5s. Visit us.", 62.5),
         ({}, "Please retry after 6 seconds.", 6),
         ({"x-ratelimit-remaining-tokens": "0", "x-ratelimit-reset-tokens": "20ms"}, "", 0.02),

@@ -137,6 +137,8 @@ async def test_tool_calls(backend, server):
         (Status(429), RateLimited, False),
         (Status(500), BackendUnavailable, False),
         (Status(502, b"<html>\xff Bad gateway"), BackendUnavailable, False),
+        (Status(403, b"<html>You have no permission."), BackendError, False),
+        (Status(504, b"<html>Gateway Time-out"), BackendUnavailable, True),
         (Drop(), BackendUnavailable, True),
         (Break(), BackendUnavailable, True),
         (Garble(), BackendUnavailable, True),
@@ -152,6 +154,14 @@ async def test_faults_are_classified_and_never_retried(backend, server, fault, e
     assert raised.value.maybe_billed is billed
     assert len(server.requests) == 1
     assert (await ask(backend)).choices[0].text
+
+
+async def test_a_403_is_not_blamed_on_a_key_that_has_worked(backend, server):
+    server.play([LONG, error(403, "Permission denied.")])
+    await ask(backend, affinity="question")
+    with pytest.raises(BackendError) as raised:
+        await ask(backend, affinity="question")
+    assert type(raised.value) is BackendError
 
 
 async def test_a_dead_server_bills_nothing(backend, server):

@@ -87,6 +87,16 @@ async def test_the_path(server, given, path):
     assert server.paths == [path]
 
 
+async def test_an_echoed_query_is_hidden(server):
+    server.play(lambda _: error(400, f"No route to {server.paths[-1]}"))
+    secret = {"code": "s3cret/value="}
+    async with openai.AsyncOpenAI(base_url=server.url, api_key="k", default_query=secret) as client:
+        own = OpenAIBackend("m", base_url=f"{server.url}?code=s3cret/value=")
+        for backend in (own, OpenAIClientBackend("m", client)):
+            with pytest.raises(BackendError, match=r"completions\?code=\[key\]$"):
+                await ask(backend)
+
+
 async def test_https_to_a_plain_server_is_not_retried(server):
     with pytest.raises(BackendError, match="secure connection") as raised:
         await ask(OpenAIBackend("m", base_url=server.url.replace("http", "https")))

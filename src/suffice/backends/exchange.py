@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import orjson
 
-from suffice._messages import Choice, Reply, Request
+from suffice._messages import Reply, Request
 from suffice.errors import BackendError, InputError
 from suffice.protocols.base import (
     MAX_CHOICE_BYTES,
@@ -41,6 +41,7 @@ class Exchange:
             raise InputError(
                 f"The messages and parameters must be valid Unicode and plain JSON: {error}."
             ) from None
+        self._asked_for_stream = codec.stream  # Another call may teach the codec to stream.
         self._status = 200
         self._headers: Mapping[str, str] = {}
         self._body = bytearray()
@@ -54,7 +55,7 @@ class Exchange:
         media = headers.get("content-type", "")
         if status >= 300:
             self._limit = _MAX_ERROR_BYTES
-        elif "event-stream" in media or (self._codec.stream and "json" not in media):
+        elif "event-stream" in media or (self._asked_for_stream and "json" not in media):
             self._stream = EventReader(self._codec.collector(self._request), self._limit)
 
     def feed(self, data: bytes) -> bool:
@@ -73,21 +74,24 @@ class Exchange:
     def reply(self, broken: BackendError | None = None) -> Reply:
         """`broken` is the transport's failure, if it had one. An error status outranks it."""
         if self._status >= 300:
-            failure = self._failure()
-            if failure.filtered:  # One prompt's fate must not end a batch.
-                return Reply([Choice("", "refused")] * self._request.n)
-            raise self._classify(failure)
+            return self._reply_despite(self._failure())
         if broken:
             raise broken
+        endpoint = self._codec.endpoint
+        fault: Failure | BackendError
         try:
-            return self._codec.decode(self._document(), self._request, self._headers)
+            document = self._document()
+            return endpoint.received(self._codec.decode(document, self._request, self._headers))
         except TooLarge:
             return oversized_reply(self._request)
         except Reported as reported:
-            error = self._classify(Failure(self._status, self._headers, reported.body))
+            fault = Failure(self._status, self._headers, reported.body)
         except Garbled as garbled:
-            error = self._codec.endpoint.dropped(garbled)
-        raise error  # Outside the handlers, so that no raw body travels with it as context.
+            fault = endpoint.dropped(garbled)
+        # Outside the handlers, so that no raw body travels with an error as its context.
+        if isinstance(fault, Failure):
+            return self._reply_despite(fault)
+        raise fault
 
     def _document(self) -> object:
         if self._fault is not None:
@@ -106,5 +110,8 @@ class Exchange:
             body = self._body.decode(errors="replace")
         return Failure(self._status, self._headers, body)
 
-    def _classify(self, failure: Failure) -> BackendError:
-        return self._codec.error(failure, self._request, self._sent)
+    def _reply_despite(self, failure: Failure) -> Reply:
+        """Raises, unless the failure only tells of one prompt's fate."""
+        if reply := failure.reply(self._request):
+            return reply
+        raise self._codec.error(failure, self._request, self._sent)

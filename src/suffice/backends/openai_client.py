@@ -37,7 +37,9 @@ class OpenAIClientBackend(BaseBackend):
                 "client must be an openai.AsyncOpenAI or openai.AsyncAzureOpenAI, "
                 f"not {type(client).__name__}."
             )
-        url = URL(str(client.base_url))
+        # The query is here only so that its secrets are kept out of messages.
+        query = {field: str(value) for field, value in client.default_query.items()}
+        url = URL(str(client.base_url)).extend_query(query)
         # Azure's client holds a placeholder when it signs with tokens.
         given = None if client.api_key == API_KEY_SENTINEL else client.api_key
         key = checked_token(given, "The client's api_key")

@@ -3,12 +3,18 @@
 import hashlib
 import re
 from collections.abc import Hashable
+from dataclasses import replace
+from functools import cached_property
 
 from yarl import URL
 
+from suffice._messages import Reply
 from suffice.errors import BackendUnavailable, BadKey, InputError
+from suffice.protocols.secrets import pattern_for, query_secrets
 
 _QUOTE_CHARS = 500
+_UNMISTAKABLE_CHARS = 12
+"""A shorter value from the query could be a model's own words, so a reply keeps it."""
 # Servers also echo parts of keys, and tokens that only a user's own client has seen.
 _KEY_SHAPED = re.compile(r"\b(?:sk-|eyJ|AIza)[\w*.-]{6,}|(?<=Bearer )[\w.~+/=-]{16,}")
 
@@ -49,8 +55,28 @@ class Endpoint:
         self.url = str(url.with_query(None).with_user(None)).rstrip("/")
         self.host = url.host_subcomponent or ""
         self.key_advice = key_advice
-        self.account: Hashable = model, self.url, hashlib.sha256((key or "").encode()).hexdigest()
-        self._key = key
+        self._secrets = [key or "", *query_secrets(url)]
+        digest = hashlib.sha256(repr(self._secrets).encode()).hexdigest()
+        self.account: Hashable = model, self.url, digest
+        self.has_replied = False
+        """Whether the key has been seen to work."""
+        unmistakable = [each for each in query_secrets(url) if len(each) >= _UNMISTAKABLE_CHARS]
+        self._in_replies = pattern_for(unmistakable) if unmistakable else None
+
+    @cached_property
+    def _in_errors(self) -> re.Pattern[str]:
+        return pattern_for(self._secrets)
+
+    def received(self, reply: Reply) -> Reply:
+        """Note that the key works, and hide the URL's secrets if a gateway wrote them as text."""
+        self.has_replied = True
+        if not (secret := self._in_replies):
+            return reply
+        choices = [
+            c._replace(text=secret.sub("[key]", c.text), reasoning=secret.sub("[key]", c.reasoning))
+            for c in reply.choices
+        ]
+        return replace(reply, choices=choices)
 
     def unreachable(self, cause: BaseException) -> BackendUnavailable:
         return BackendUnavailable(
@@ -67,12 +93,8 @@ class Endpoint:
         )
 
     def quote(self, said: object) -> str:
-        """A server's or library's words as one short, printable line without the key."""
-        text = str(said)[: 64 * _QUOTE_CHARS]
-        if self._key:
-            # A placeholder such as "x" must not be cut out of every word.
-            edge = r"\b" if len(self._key) < 8 and self._key.isalnum() else ""
-            text = re.sub(edge + re.escape(self._key) + edge, "[key]", text)
+        """A server's or library's words as one short, printable line without any secret."""
+        text = self._in_errors.sub("[key]", str(said)[: 64 * _QUOTE_CHARS])
         text = _KEY_SHAPED.sub("[key]", text)
         text = re.sub(r"(?<=://)[^/@\s]+@", "", text)  # A proxy's password.
         line = " ".join(text.split())[:_QUOTE_CHARS]

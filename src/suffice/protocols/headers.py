@@ -22,14 +22,15 @@ def seconds(duration: str) -> float | None:
 
 
 def read_retry_after(headers: Mapping[str, str]) -> float | None:
-    if (milliseconds := seconds(headers.get("retry-after-ms", ""))) is not None:
+    """A wait of zero is no advice: obeyed, it would bring every retry straight back."""
+    if milliseconds := seconds(headers.get("retry-after-ms", "")):
         return milliseconds / 1000
     value = headers.get("retry-after", "")
-    if (wait := seconds(value)) is not None:
+    if wait := seconds(value):
         return wait
     try:
         date = parsedate_tz(value)
-        return max(0.0, mktime_tz(date) - time.time()) if date else None
+        return (max(0.0, mktime_tz(date) - time.time()) or None) if date else None
     except (ValueError, OverflowError):
         return None
 

@@ -25,9 +25,15 @@ NO_RETRY = {"x-should-retry": "false"}
 RETRY_SOON = {"Retry-After": "1"}
 
 _PRIVATE = re.compile(r"\w+://\S+|\b\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?|\b(?:org-|proj_)\w+")
+# In quotes, such a word is more likely a field of the caller's own schema.
+_BILLING = re.compile(
+    r"(?<![\w'\"`])(?:billing|credits?|balance|funds|payments?|afford|spend(?:ing)?|quota"
+    r"|subscription|upgrade|recharge|top[ -]up|overdue|unpaid)\b|\$\d",
+    re.IGNORECASE,
+)
 _OPERATORS_FAULTS = (
     (BadKey, "upstream_access_denied", "The upstream refused this server's credentials."),
-    (QuotaExhausted, "upstream_quota", "This server's upstream account has no quota left."),
+    (QuotaExhausted, "upstream_quota", "The upstream takes no more requests from this server."),
     (UnknownModel, "upstream_model_not_found", "The upstream doesn't serve this model."),
     (BackendUnavailable, "upstream_unavailable", "The upstream gave no reply, despite retries."),
     (BackendError, "upstream_error", "The upstream refused the request."),
@@ -83,8 +89,8 @@ def for_caller(error: Exception) -> ApiError:
 
 
 def _complaint(error: BackendError) -> str:
-    """What the upstream found wrong with the request, without its address or account."""
-    if not (said := error.complaint):
+    """What the upstream found wrong with the request, without its address, account or bills."""
+    if not (said := error.complaint) or _BILLING.search(said.words):
         return ""
     host = rf"(?<![\w.-]){re.escape(said.host)}(?![\w-])(?::\d+)?"
     return re.sub(host, "[hidden]", _PRIVATE.sub("[hidden]", said.words), flags=re.I)

@@ -79,7 +79,7 @@ class Client:
         call = _Call(self._sessions.acquire(), limit)
         token = _call.set(call)
         try:
-            return await self._generate(arguments, request.n)
+            return self._endpoint.received(await self._generate(arguments, request.n))
         except Exception as cause:  # What the SDK raises on a malformed body is open-ended.
             if isinstance(cause, TooLarge) and call.response and call.response.status == 200:
                 return oversized_reply(request)

@@ -1,6 +1,5 @@
 """A chat completion request as a server wants it, and the server's quirks as they are learnt."""
 
-import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -37,21 +36,20 @@ class ChatCodec:
         names = ("max_tokens", "max_completion_tokens")
         self._first_cap_name, self._second_cap_name = reversed(names) if official else names
         self._cap_name = self._first_cap_name
-        self._asks_usage = stream
-        self._most_output = sys.maxsize
+        self._asks_usage = True
 
     def encode(self, request: Request) -> Mapping[str, Any]:
         body: dict[str, Any] = {"model": self.endpoint.model, "messages": request.messages}
         if request.params:
             body.update(_without_nulls(request.params))
         if request.max_tokens is not None:
-            body[self._cap_name] = min(request.max_tokens, max(self._most_output // request.n, 1))
+            body[self._cap_name] = request.max_tokens
         if request.n > 1:
             body["n"] = request.n
         if self.stream:
             body["stream"] = True
-        if self._asks_usage:
-            body["stream_options"] = {"include_usage": True}
+            if self._asks_usage:
+                body["stream_options"] = {"include_usage": True}
         return body
 
     def collector(self, request: Request) -> Chunks:
@@ -68,8 +66,8 @@ class ChatCodec:
             self._cap_name = self._second_cap_name
         elif "stream_options" in sent and failure.refuses("stream_options"):
             self._asks_usage = False
-        elif (tpm := failure.exceeded_tpm) and sent.get(self._cap_name, 0) > tpm // 2 // request.n:
-            self._most_output = tpm // 2  # The other half is for the prompt.
+        elif "stream" not in sent and failure.wants_stream:
+            self.stream = True
         else:
             return failure.error(self.endpoint, request)
         return BackendUnavailable(
