@@ -126,3 +126,5 @@ class Reply:
     usd: float | None = None
     """The cost, where the backend reports one."""
     limits: Limits | None = None
+    tier: str | None = None
+    """The service tier that the reply names, which may not be the one that was asked for."""

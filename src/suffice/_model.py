@@ -7,14 +7,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from importlib.util import find_spec
 from numbers import Real
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, get_args, runtime_checkable
 
 import orjson
 
 from suffice._account.account import Account, shared_account
 from suffice._budget import check_positive
 from suffice._messages import Reply
-from suffice._pricing import Price, listed_price
+from suffice._pricing import Listing, Price
 from suffice.backends import Backend, BaseBackend, Traits
 from suffice.backends.registry import Recipe
 from suffice.errors import InputError
@@ -25,6 +25,12 @@ _MANAGED = frozenset(
     | {"max_tokens", "max_completion_tokens", "n_predict"}
 )
 _TOOL_PREAMBLE_TOKENS = 512
+_TIMEOUT, _RETRY_SECONDS = 600, 45
+_FLEX_WAIT = 900
+"""How long a flex call may queue, by its providers' guides. No capacity is waited out as long."""
+
+Tier = Literal["flex", "default", "priority"]
+TIERS: tuple[Tier, ...] = get_args(Tier)
 
 
 @runtime_checkable
@@ -57,7 +63,9 @@ class Model:
         client: Your own OpenAI or Azure client, in place of `base_url` and `api_key`.
         stream: Whether to stream replies, which lets some servers stop a cancelled call.
         name: Its name in arms, profiles and the proxy. By default, the part after the prefix.
-        price: Dollars per million tokens, as (in, out). By default, the listed price.
+        price: Dollars per million tokens at the standard tier, as (in, out) or (in, out, cached).
+            By default, the price listed for this model at this host.
+        tier: The service tier to ask for. "flex" costs half as much and may wait for minutes.
         max_tokens: The cap on a reply, reasoning included. By default it follows from the budget.
         temperature: Sent as given. By default, the server's.
         params: Further request parameters, under OpenAI's names. A `seed` is varied for each
@@ -67,8 +75,9 @@ class Model:
         tpm: The most tokens a minute.
         concurrency: The most calls at once.
         limiter: An async context manager to enter for each attempt, as a further limit.
-        timeout: Seconds to wait for one attempt.
-        retry_seconds: Seconds for which to retry a call that fails.
+        timeout: Seconds to wait for one attempt. By default 600, or 900 at the flex tier.
+        retry_seconds: Seconds for which to retry a call that fails. By default 45, or 900 at the
+            flex tier.
         shared: A `suffice.cluster.SharedQuota`, for limits that other processes share.
         workers: A `suffice.cluster.RayWorkers`, to host the backend on a cluster.
     """
@@ -82,7 +91,8 @@ class Model:
         client: Any = None,
         stream: bool = False,
         name: str | None = None,
-        price: tuple[float, float] | None = None,
+        price: tuple[float, float] | tuple[float, float, float] | None = None,
+        tier: Tier | None = None,
         max_tokens: int | None = None,
         temperature: float | None = None,
         params: Mapping[str, Any] | None = None,
@@ -91,8 +101,8 @@ class Model:
         tpm: int | None = None,
         concurrency: int = 64,
         limiter: AbstractAsyncContextManager[Any] | None = None,
-        timeout: float = 600,
-        retry_seconds: float = 45,
+        timeout: float | None = None,
+        retry_seconds: float | None = None,
         shared: Quota | None = None,
         workers: Workers | None = None,
     ) -> None:
@@ -104,12 +114,18 @@ class Model:
             raise InputError("shared takes a suffice.cluster.SharedQuota(url).")
         if not (workers is None or (isinstance(workers, Workers) and client is None)):
             raise InputError("workers takes a suffice.cluster.RayWorkers(address), and no client.")
+        if tier is not None and (tier not in TIERS or "service_tier" in (params or {})):
+            raise InputError(
+                f"tier is one of {', '.join(TIERS)}, in place of a service_tier param."
+            )
         self.shared = shared
         self.stated_price = _checked_price(price)
         self.n = n
         self.limiter = limiter
-        self.retry_seconds = retry_seconds
-        self.params: Mapping[str, Any] = {}
+        self._timeout, self._retry_seconds = timeout, retry_seconds
+        self.params: Mapping[str, Any] = {"service_tier": tier} if tier else {}
+        self._given_params: Mapping[str, Any] = {}
+        """Those that are part of `identity`. `tier` is not, since it changes no reply."""
         self.max_tokens: int | None = None
         sampling = {} if temperature is None else {"temperature": temperature}
         self._set(max_tokens, {**(params or {}), **sampling})
@@ -119,8 +135,9 @@ class Model:
         self.traits = traits = backend.traits
         self.backend = workers.host(recipe, traits) if workers else backend
         self.name = name or traits.name
-        # An embedded model's first call may include a download, and no connection can hang.
-        self.timeout = None if traits.embedded else timeout
+        if tier and traits.embedded:
+            raise InputError(f"{self.name} runs on this machine, so it has no tiers.")
+        self._listing = Listing(traits.name, traits.provider, traits.url)
         self.account = (
             shared_account(traits.account, rpm, tpm, concurrency)
             if traits.account
@@ -153,22 +170,43 @@ class Model:
         self.account.forget()
 
     @property
-    def price(self) -> Price | None:
-        """The stated price, or else the listed one. None if neither is known."""
-        traits = self.traits
-        if self.stated_price:
-            return self.stated_price
-        if traits.embedded:
-            return _FREE
-        if traits.provider is None:
-            return None
+    def tier(self) -> str | None:
+        """The service tier that requests ask for, if any."""
         tier = self.params.get("service_tier")
-        return listed_price(traits.name, traits.provider, traits.url, tier and str(tier))
+        return str(tier) if tier else None
+
+    @property
+    def timeout(self) -> float | None:
+        if self.traits.embedded:  # Its first call may include a download, and nothing can hang.
+            return None
+        return self._timeout or (_FLEX_WAIT if self.tier == "flex" else _TIMEOUT)
+
+    @property
+    def retry_seconds(self) -> float:
+        if self._retry_seconds is not None:
+            return self._retry_seconds
+        return _FLEX_WAIT if self.tier == "flex" else _RETRY_SECONDS
+
+    @property
+    def price(self) -> Price | None:
+        """The stated price, or else the listed one, at the tier asked for. None if unknown."""
+        return self._price(self.tier)
+
+    def price_at(self, tier: str | None) -> Price | None:
+        """The price of a reply that names this tier, or that names none."""
+        # OpenAI confirms a tier that it was asked for, so a silent server has ignored the field.
+        ignored = self.tier == "flex" and self.traits.provider == "openai"
+        return self._price(tier or (None if ignored else self.tier))
+
+    def _price(self, tier: str | None) -> Price | None:
+        if self.traits.embedded:
+            return self.stated_price or _FREE
+        return self._listing.price(tier, self.stated_price)
 
     @property
     def identity(self) -> Sequence[object]:
         """Everything that decides how the model replies. Stored samples are keyed by it."""
-        return self.traits.name, self.traits.url, self.name, self.max_tokens, self.params
+        return self.traits.name, self.traits.url, self.name, self.max_tokens, self._given_params
 
     def _set(self, max_tokens: int | None, params: Mapping[str, Any]) -> None:
         check_positive("max_tokens", max_tokens)
@@ -177,7 +215,10 @@ class Model:
                 f"params can't hold {managed[0]!r}. Use Model's max_tokens=, n= or stream=."
             )
         self.max_tokens = self.max_tokens if max_tokens is None else max_tokens
+        if isinstance(bias := params.get("logit_bias"), Mapping):  # JSON's keys are text.
+            params = {**params, "logit_bias": {str(token): by for token, by in bias.items()}}
         self.params = {**self.params, **params}
+        self._given_params = {**self._given_params, **params}
         try:
             # Tools and schemas become part of the prompt.
             self.params_size = len(orjson.dumps(self.params)) if self.params else 0
@@ -191,14 +232,15 @@ _FREE = Price.flat(0, 0)
 
 
 def _checked_price(price: object) -> Price | None:
-    match price:
-        case None:
-            return None
-        case [Real() as prompt, Real() as completion]:
-            rates = float(prompt), float(completion)
-            if all(0 <= rate < math.inf for rate in rates):
-                return Price.flat(*rates)
-    raise InputError(f"price is dollars per million tokens, as (in, out), not {price!r}.")
+    if price is None:
+        return None
+    if isinstance(price, Sequence) and not isinstance(price, bytes) and len(price) in (2, 3):
+        rates = [float(rate) if isinstance(rate, Real) else math.nan for rate in price]
+        if all(0 <= rate < math.inf for rate in rates):
+            return Price.flat(*rates)
+    raise InputError(
+        f"price is dollars per million tokens, as (in, out) or (in, out, cached), not {price!r}."
+    )
 
 
 def default_source() -> str:

@@ -1,12 +1,29 @@
-"""What tokens cost: the user's price, or the one that genai-prices lists."""
+"""What tokens cost: the user's price, or the one that genai-prices lists for the model's host."""
 
+import re
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from ipaddress import ip_address
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from suffice._messages import Tokens
+
+_STANDARD_TIERS = (None, "auto", "default", "standard", "unspecified")
+_USUAL_FACTORS = {"flex": 0.5, "priority": 2.5, "fast": 2.5}
+"""For a tier whose price isn't listed. Priority's varies by model, and this is the most listed."""
+_HALVE_FLEX = ("openai", "google")
+_OTHER_ADDRESSES = {"api.together.ai": "together"}
+"""Sellers' hosts that the table doesn't know."""
+_CLOSED_MODELS = {
+    "openai": r"(ft:|chat)?gpt-(?!oss)|o\d|codex",
+    "google": r"gemini-",
+    "anthropic": r"claude-",
+    "x-ai": r"grok-(?![12]\b)",
+}
+"""By maker. Nobody else has their weights, so a server on this machine must be passing calls on."""
 
 
 @dataclass(slots=True)
@@ -24,8 +41,12 @@ class Rates:
     dearest_completion: float = field(init=False)
 
     def __post_init__(self) -> None:
-        self.dearest_prompt = max(self.prompt, self.cache_write)
+        self.dearest_prompt = max(self.prompt, self.cached, self.cache_write)
         self.dearest_completion = max(self.completion, self.reasoning)
+
+    def times(self, factor: float) -> "Rates":
+        each = self.prompt, self.completion, self.cached, self.cache_write, self.reasoning
+        return Rates(self.above, *(factor * rate for rate in (*each, self.request)))
 
 
 class Price(NamedTuple):
@@ -33,10 +54,14 @@ class Price(NamedTuple):
     """Longest prompts first."""
 
     @classmethod
-    def flat(cls, prompt: float, completion: float) -> "Price":
+    def flat(cls, prompt: float, completion: float, cached: float | None = None) -> "Price":
         """From dollars per million tokens."""
+        read = (prompt if cached is None else cached) / 1e6
         prompt, completion = prompt / 1e6, completion / 1e6
-        return cls([Rates(-1, prompt, completion, prompt, prompt, completion)])
+        return cls([Rates(-1, prompt, completion, read, prompt, completion)])
+
+    def times(self, factor: float) -> "Price":
+        return Price([rates.times(factor) for rates in self.tiers])
 
     @property
     def per_million(self) -> tuple[float, float]:
@@ -63,29 +88,77 @@ class Price(NamedTuple):
         )
 
 
-def listed_price(name: str, provider: str, url: str | None, tier: str | None) -> Price | None:
-    # Listed prices change by date and time of day, so a lookup is kept for a minute only.
-    return _look_up(name, provider, url, tier, int(time.time() // 60))
+class Listing(NamedTuple):
+    """A model at a host, as the price table might know it."""
+
+    name: str
+    provider: str | None
+    url: str | None
+
+    def price(self, tier: str | None, stated: Price | None) -> Price | None:
+        """At a service tier. `stated` is the standard tier's, and outranks the table's."""
+        if tier in _STANDARD_TIERS:
+            return stated or self._listed(None)
+        listed = self._listed(tier)
+        if stated is None:
+            return listed
+        standard = self._listed(None)
+        if listed and standard and (usual := standard.rates(0).completion):
+            return stated.times(listed.rates(0).completion / usual)
+        return stated.times(_USUAL_FACTORS.get(tier or "", 1))
+
+    def _listed(self, tier: str | None) -> Price | None:
+        # Listed prices change by date and time of day, so a lookup is kept for a minute only.
+        return _look_up(self, tier, int(time.time() // 60)) if self.provider else None
 
 
 @lru_cache(maxsize=256)
-def _look_up(
-    name: str, provider: str, url: str | None, tier: str | None, _minute: int
-) -> Price | None:
+def _look_up(listing: Listing, tier: str | None, _minute: int) -> Price | None:
+    if not (found := _entry(listing, tier)):
+        return None
+    listed = found.model_price
+    starts = {t.start for price in vars(listed).values() for t in getattr(price, "tiers", ())}
+    price = Price([_rates(listed, above) for above in (*sorted(starts, reverse=True), -1)])
+    if tier is None or price != _look_up(listing, None, _minute):
+        return price
+    # The table lacks this tier. A surcharge is assumed anywhere, and a discount only where known.
+    factor = _USUAL_FACTORS.get(tier, 1)
+    return price.times(factor) if factor > 1 or found.provider.id in _HALVE_FLEX else price
+
+
+def _entry(listing: Listing, tier: str | None) -> Any:
+    """The table's entry for the model at its own host, or None."""
     from genai_prices import Usage, calc_price
 
-    usage = Usage(input_tokens=0, output_tokens=0)
+    name, url = listing.name.lower().removeprefix("models/"), listing.url
+    host = urlsplit(url or "").hostname or ""
+    seller = _OTHER_ADDRESSES.get(host) if url else listing.provider
+    if _is_loopback(host):
+        makers = (maker for maker, names in _CLOSED_MODELS.items() if re.match(names, name))
+        if not (seller := next(makers, None)):
+            return None
+    where: dict[str, Any] = {"provider_id": seller} if seller else {"provider_api_url": url}
     context = {"service_tier": tier} if tier else None
-    # A gateway at an address that the table doesn't know usually passes on the maker's price.
-    sellers: list[dict[str, Any]] = [{"provider_api_url": url}] if url else []
-    for seller in (*sellers, {"provider_id": provider}):
-        try:
-            listed = calc_price(usage, name, price_context=context, **seller).model_price
-        except LookupError:
-            continue
-        starts = {t.start for price in vars(listed).values() for t in getattr(price, "tiers", ())}
-        return Price([_rates(listed, above) for above in (*sorted(starts, reverse=True), -1)])
-    return None
+    try:
+        found = calc_price(Usage(), name, price_context=context, **where)
+    except LookupError:
+        return None
+    # For a model that a host doesn't list, the table falls back on the maker's price.
+    is_own = any(model is found.model for model in found.provider.models)
+    return found if is_own and (seller or _is_at(found.provider.api_pattern, url or "")) else None
+
+
+def _is_at(pattern: str, url: str) -> bool:
+    """The table's patterns also match a longer host's beginning, as in api.openai.com.example."""
+    match = re.match(pattern, url)
+    return bool(match and (match[0][-1] in "./:" or url[match.end() :][:1] in ("", "/", ":")))
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.rpartition(".")[2] == "localhost"
 
 
 def _rates(listed: Any, above: int) -> Rates:

@@ -401,6 +401,13 @@ def test_a_count_of_one_choice_in_several_is_not_believed():
     assert receive(completion("a", usage=USAGE, timings={}), n=2).tokens == Tokens(30, 8)
 
 
+@pytest.mark.parametrize(("named", "tier"), [("priority", "priority"), (None, None), ([1], None)])
+def test_the_tier_that_a_reply_names(named, tier):
+    assert receive(completion("7", service_tier=named)).tier == tier
+    data = sse(chunk({"content": "7"}) | {"service_tier": named}, chunk({}, "stop"))
+    assert streamed(data).tier == tier
+
+
 def test_reasoning_is_not_text():
     parts = [{"type": "thinking", "thinking": "9?"}, {"type": "text", "text": "7"}]
     message = {"content": parts, "reasoning": "8?", "reasoning_content": "8?"}

@@ -16,6 +16,7 @@ from suffice.errors import (
     ChoicesRefused,
     InputError,
     MissingExtra,
+    NoCapacity,
     PromptTooLong,
     QuotaExhausted,
     RateLimited,
@@ -163,6 +164,32 @@ async def test_errors(backend, server, fault, expected):
     with pytest.raises(expected) as raised:
         await ask(backend, n=2)
     assert expected is not RateLimited or raised.value.retry_after == 36.5
+
+
+@pytest.mark.parametrize(("asked", "sent"), [("flex", "flex"), ("default", "standard")])
+async def test_tiers(backend, server, respond, stream, asked, sent):
+    body = {"candidates": [candidate([{"text": "7"}], "STOP")]}
+    respond(body | {"usageMetadata": {"serviceTier": sent}})
+    assert (
+        await ask(backend, params={"service_tier": asked, "prompt_cache_key": "a"})
+    ).tier == sent
+    assert server.requests[0]["serviceTier"] == sent
+    server.play(Status(200, sse(body) if stream else body, {"X-Gemini-Service-Tier": "priority"}))
+    assert (await ask(backend)).tier == "priority"
+
+
+@pytest.mark.parametrize(
+    ("fault", "expected"),
+    [
+        (google_error(503, "UNAVAILABLE", "High demand."), NoCapacity),
+        (google_error(429, "RESOURCE_EXHAUSTED", "Resource has been exhausted."), NoCapacity),
+        (over_quota("GenerateRequestsPerMinutePerProjectPerModel"), RateLimited),
+    ],
+)
+async def test_flex_refusals(backend, server, fault, expected):
+    server.play(fault)
+    with pytest.raises(expected):
+        await ask(backend, params={"service_tier": "flex"})
 
 
 async def test_an_error_in_a_stream(server):

@@ -117,7 +117,7 @@ class ChoiceBatcher:
 def _split(reply: Reply) -> list[Reply]:
     """A reply for each choice. The first pays for the prompt, and all for their length."""
     if reply.tokens is None:
-        return [Reply([choice]) for choice in reply.choices]
+        return [Reply([choice], tier=reply.tier) for choice in reply.choices]
     weights = [len(choice.to_text()) + 1 for choice in reply.choices]
     total, rest = reply.tokens, reply.tokens
     shares = []
@@ -128,5 +128,5 @@ def _split(reply: Reply) -> list[Reply]:
             completion=rest.completion - completion, reasoning=rest.reasoning - reasoning
         )
         usd = None if reply.usd is None else 0.0
-        shares.append(Reply([choice], Tokens(0, completion, reasoning), usd))
-    return [Reply(reply.choices[:1], rest, reply.usd), *shares]
+        shares.append(Reply([choice], Tokens(0, completion, reasoning), usd, tier=reply.tier))
+    return [Reply(reply.choices[:1], rest, reply.usd, tier=reply.tier), *shares]

@@ -104,7 +104,7 @@ def reply_bill(model: Model, reply: Reply, prompt: int, cap: int | None) -> Bill
         # Hidden reasoning may have filled the cap.
         tokens = Tokens(prompt, cap * len(reply.choices) if cap else written_tokens(reply))
     usd = None if model.stated_price else reply.usd
-    if usd is None and (price := model.price):
+    if usd is None and (price := model.price_at(reply.tier)):
         usd = price.of(tokens)
     return Bill(tokens, usd, estimated=reply.tokens is None)
 

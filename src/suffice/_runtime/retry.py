@@ -5,7 +5,7 @@ from collections.abc import Hashable
 
 from suffice._account.window import MINUTE
 from suffice._model import Model
-from suffice.errors import BackendError, BackendUnavailable, RateLimited
+from suffice.errors import BackendError, BackendUnavailable, NoCapacity, RateLimited
 from suffice.strategies import NoReply
 
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 8.0
@@ -57,6 +57,8 @@ class Retries:
 
     def _patience(self, failure: BackendUnavailable) -> float:
         seconds, replies = self._model.retry_seconds, self._model.account.replies.count
+        if isinstance(failure, NoCapacity):  # The address is right, though nothing has replied.
+            return seconds
         if not isinstance(failure, RateLimited):
             return seconds if replies else min(seconds, FIRST_CONTACT_SECONDS)
         told_to = replies and (failure.retry_after or 0) > LONGEST_BACKOFF

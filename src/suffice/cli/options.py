@@ -3,11 +3,12 @@
 import argparse
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from suffice._budget import DEFAULT_SAMPLES, Budget
-from suffice._model import Model, default_source
+from suffice._model import TIERS, Model, default_source
 from suffice._solver import Solver, VoteSettings
 from suffice.answers import KINDS
 from suffice.control import Profile
@@ -38,9 +39,11 @@ def budget(text: str) -> Budget:
         raise argparse.ArgumentTypeError(f"{text!r} is not {BUDGET_FORM}") from None
 
 
-def price(text: str) -> tuple[float, float]:
-    prompt, completion = map(float, text.split(","))
-    return prompt, completion
+def price(text: str) -> tuple[float, ...]:
+    with suppress(ValueError):
+        if len(rates := tuple(map(float, text.split(",")))) in (2, 3):
+            return rates
+    raise argparse.ArgumentTypeError(f"{text!r} is not IN,OUT or IN,OUT,CACHED, such as 1.25,10")
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
@@ -58,7 +61,14 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         help="one for all models or one for each; several for one model are its replicas",
     )
     add("--api-key-env", action="append", metavar="NAME", help="the variable that holds the key")
-    add("--price", action="append", type=price, metavar="IN,OUT", help="dollars a million tokens")
+    add(
+        "--price",
+        action="append",
+        type=price,
+        metavar="IN,OUT[,CACHED]",
+        help="dollars a million tokens, at the standard tier",
+    )
+    add("--tier", choices=TIERS, help="the service tier; flex costs half and may wait for minutes")
     add(
         "--strategy",
         action="append",
@@ -134,6 +144,7 @@ def models_from(args: argparse.Namespace) -> list[Model]:
             base_url=url,
             api_key=_key_in(variable),
             price=rates,
+            tier=args.tier,
             max_tokens=args.max_tokens,
             temperature=args.temperature,
             stream=args.stream,

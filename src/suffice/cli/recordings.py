@@ -89,7 +89,8 @@ async def recordings_from(
 
 def read_selected(path: Path, args: argparse.Namespace) -> sources.Recording:
     recording = sources.Recording(path.stem, read_recording(path), sources.prices_beside(path))
-    return sources.select(recording, args.model or [], args.strategy or [], args.price or [])
+    prices = [price[:2] for price in args.price or []]
+    return sources.select(recording, args.model or [], args.strategy or [], prices)
 
 
 async def _record(args: argparse.Namespace) -> sources.Recording:

@@ -65,6 +65,10 @@ def oversized_reply(request: Request) -> Reply:
     return Reply([Choice("", "length")] * request.n)
 
 
+def read_tier(value: object) -> str | None:
+    return value.lower() if isinstance(value, str) and 0 < len(value) <= 64 else None
+
+
 def read_count(holder: object, name: str) -> int | None:
     """A count of tokens in an object, if it is there and plausible."""
     value = holder.get(name) if isinstance(holder, dict) else None

@@ -24,7 +24,8 @@ PASSED_ON = frozenset(
     "temperature top_p top_k min_p frequency_penalty presence_penalty "  # noqa: SIM905
     "repetition_penalty logit_bias seed stop reasoning_effort verbosity "
     "response_format tools tool_choice parallel_tool_calls "
-    "user safety_identifier prompt_cache_key metadata store".split()
+    "prompt_cache_key prompt_cache_options prompt_cache_retention "
+    "user safety_identifier metadata store".split()
 )
 _DEFAULTS: dict[str, Sequence[object]] = {
     "n": [1],
@@ -35,6 +36,7 @@ _DEFAULTS: dict[str, Sequence[object]] = {
     "modalities": [["text"]],
 }
 """Values that ask for nothing, which frameworks often send."""
+_CHEAPEST_TIER = "service_tier", "flex"
 _CAPS = ("max_tokens", "max_completion_tokens")
 _OURS = frozenset({"model", "messages", "stream", "stream_options", "suffice", *_CAPS})
 _TEXT_KINDS = [kind for kind in KINDS if kind != "tool_call"]
@@ -152,7 +154,7 @@ def _params(body: Mapping[str, Any], allowed: Collection[str]) -> dict[str, Any]
     for name, value in body.items():
         if name in _OURS or value is None:
             continue
-        if name in allowed:
+        if name in allowed or (name, value) == _CHEAPEST_TIER:
             params[name] = value
         elif value not in _DEFAULTS.get(name, ()):
             message = f"This server doesn't pass on {name[:80]!r}. Leave it out."

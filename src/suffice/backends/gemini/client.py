@@ -79,7 +79,9 @@ class Client:
         call = _Call(self._sessions.acquire(), limit)
         token = _call.set(call)
         try:
-            return self._endpoint.received(await self._generate(arguments, request.n))
+            gathered = await self._generate(arguments, request.n)
+            assert call.response is not None
+            return self._endpoint.received(gathered.reply(call.response.headers))
         except Exception as cause:  # What the SDK raises on a malformed body is open-ended.
             if isinstance(cause, TooLarge) and call.response and call.response.status == 200:
                 return oversized_reply(request)
@@ -91,7 +93,7 @@ class Client:
             await self._sessions.release()
         raise error  # Outside the handler, since the cause may hold the key.
 
-    async def _generate(self, arguments: dict[str, Any], n: int) -> Reply:
+    async def _generate(self, arguments: dict[str, Any], n: int) -> Gathered:
         models, name = self._sdk.aio.models, self._endpoint.model
         gathered = Gathered(n)
         if self._stream:
@@ -101,7 +103,7 @@ class Client:
                     gathered.add(event)
         else:
             gathered.add(await models.generate_content(model=name, **arguments))
-        return gathered.reply()
+        return gathered
 
     def _classify(
         self, cause: Exception, response: aiohttp.ClientResponse | None, request: Request

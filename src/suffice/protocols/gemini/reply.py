@@ -2,6 +2,7 @@
 
 import base64
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import orjson
@@ -9,7 +10,7 @@ from google.genai import types
 
 from suffice._messages import Choice, Reply, Tokens, ToolCall
 from suffice.errors import BadKey
-from suffice.protocols.base import Garbled, read_count
+from suffice.protocols.base import Garbled, read_count, read_tier
 
 _BLOCKED = frozenset(
     {"SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"}
@@ -49,25 +50,29 @@ class Gathered:
         self._candidates: defaultdict[int, _Candidate] = defaultdict(_Candidate)
         self._usage: types.GenerateContentResponseUsageMetadata | None = None
         self._blocked = False
+        self._tier: str | None = None
 
     def add(self, response: types.GenerateContentResponse) -> None:
         self._usage = response.usage_metadata or self._usage
+        if self._usage and (tier := self._usage.service_tier):
+            self._tier = tier.value
         if response.prompt_feedback and response.prompt_feedback.block_reason:
             self._blocked = True
         for position, candidate in enumerate(response.candidates or []):
             index = position if candidate.index is None else candidate.index
             self._candidates[index].add(candidate)
 
-    def reply(self) -> Reply:
+    def reply(self, headers: Mapping[str, str]) -> Reply:
+        tier = read_tier(self._tier or headers.get("x-gemini-service-tier"))
         if self._blocked:
-            return Reply([Choice("", "refused")] * self._n, self._tokens())
+            return Reply([Choice("", "refused")] * self._n, self._tokens(), tier=tier)
         if not self._candidates:
             raise Garbled("it has no candidates")
         choices = [self._candidates[i].choice() for i in sorted(self._candidates)[: self._n]]
         tokens = self._tokens()
         if tokens and tokens.completion == 0 and any(choice.text for choice in choices):
             tokens = None
-        return Reply(choices, tokens)
+        return Reply(choices, tokens, tier=tier)
 
     def _tokens(self) -> Tokens | None:
         def count(name: str) -> int:

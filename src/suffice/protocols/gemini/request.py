@@ -13,6 +13,10 @@ Fields = dict[str, Any]
 
 _LEVELS = ("minimal", "low", "medium", "high", "xhigh")
 _TOOL_MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY"}
+_TIERS = {"auto": None, "default": "standard", "fast": "priority"}
+"""Those that Gemini names otherwise."""
+_CACHE_HINTS = ("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention")
+"""They change no reply, and Gemini's cache needs none."""
 
 
 def build_call(request: Request) -> Fields:
@@ -24,7 +28,7 @@ def build_call(request: Request) -> Fields:
         "automatic_function_calling": {"disable": True},
     }
     for name, value in request.params.items():
-        if value is not None:
+        if value is not None and name not in _CACHE_HINTS:
             config |= _parameter(name, value)
     try:
         system, contents = _conversation(request.messages)
@@ -79,6 +83,7 @@ _TRANSLATED: dict[str, Callable[[Any], Fields]] = {
     "stop": lambda stop: {"stop_sequences": [stop] if isinstance(stop, str) else list(stop)},
     "reasoning_effort": _thinking,
     "response_format": _response_format,
+    "service_tier": lambda tier: {"service_tier": _TIERS.get(tier, tier)},
     "tools": _tools,
     "tool_choice": _tool_choice,
 }

@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 
 from suffice._messages import Choice, Limits, Reply, Tokens, ToolCall
-from suffice.protocols.base import MAX_COUNT, Garbled, Reported, read_count
+from suffice.protocols.base import MAX_COUNT, Garbled, Reported, read_count, read_tier
 
 _FINISHED = frozenset(
     {"", "stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence"}
@@ -23,14 +23,14 @@ def read_reply(body: Any, n: int, limits: Limits | None) -> Reply:
     choices = [choice for raw in listed[:n] if (choice := _read_choice(raw))]
     if not choices:
         raise Reported({"error": listed[0].get("error") or "generation was aborted"})
-    usage = body.get("usage")
+    usage, tier = body.get("usage"), read_tier(body.get("service_tier"))
     if not isinstance(usage, dict):
-        return Reply(choices, limits=limits)
+        return Reply(choices, limits=limits, tier=tier)
     tokens = _read_tokens(usage)
     # llama.cpp, known by its timings, counts only one of several choices.
     if tokens and (_too_few(tokens, choices) or (len(listed) > 1 and "timings" in body)):
         tokens = None
-    return Reply(choices, tokens, _read_cost(usage), limits)
+    return Reply(choices, tokens, _read_cost(usage), limits, tier)
 
 
 def check_document(body: Any) -> None:

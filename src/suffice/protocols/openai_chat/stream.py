@@ -39,7 +39,7 @@ class Chunks:
         # A running count that more text follows is too low to keep.
         if self._add_choices(event.get("choices") or []):
             self._totals.pop("usage", None)
-        for name in ("usage", "timings"):
+        for name in ("usage", "timings", "service_tier"):
             if event.get(name):
                 self._totals[name] = event[name]
         return True
