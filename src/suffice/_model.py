@@ -11,7 +11,7 @@ from typing import Any, Literal, Protocol, get_args, runtime_checkable
 
 import orjson
 
-from suffice._account.account import Account, shared_account
+from suffice._account.account import Account, Terms, shared_account
 from suffice._budget import check_positive
 from suffice._messages import Reply
 from suffice._pricing import Listing, Price
@@ -71,8 +71,8 @@ class Model:
         params: Further request parameters, under OpenAI's names. A `seed` is varied for each
             call, since one seed would make every sample the same.
         n: Up to this many samples share one request and its prompt.
-        rpm: The most requests a minute.
-        tpm: The most tokens a minute.
+        rpm: The most requests a minute. Models with one name, address and key share the lowest.
+        tpm: The most tokens a minute, shared likewise.
         concurrency: The most calls at once.
         limiter: An async context manager to enter for each attempt, as a further limit.
         timeout: Seconds to wait for one attempt. By default 600, or 900 at the flex tier.
@@ -138,11 +138,8 @@ class Model:
         if tier and traits.embedded:
             raise InputError(f"{self.name} runs on this machine, so it has no tiers.")
         self._listing = Listing(traits.name, traits.provider, traits.url)
-        self.account = (
-            shared_account(traits.account, rpm, tpm, concurrency)
-            if traits.account
-            else Account(rpm, tpm, concurrency)
-        )
+        self.account = shared_account(traits.account) if traits.account else Account()
+        self.slots = self.account.join(Terms(rpm, tpm, concurrency))
         # The price table loads now rather than in the middle of a vote.
         if self.price is None and shared and shared.usd:
             raise InputError(
@@ -165,7 +162,7 @@ class Model:
         """Drop what this process has learnt about the model, as after a change of server.
 
         That is its replies' lengths, its server's habits and reported limits, and any outage.
-        Every `Model` with the same name, address, key and limits forgets too.
+        Every `Model` with the same name, address and key forgets too.
         """
         self.account.forget()
 

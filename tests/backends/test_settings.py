@@ -1,8 +1,51 @@
 """A Model's settings, as they reach its server and its account."""
 
-from suffice import Solver
-from tests.runtime.helpers import served
+import asyncio
+import gc
+import math
+from collections import Counter
+
+from suffice import Model, Solver, solve
+from suffice.backends import BaseBackend, Choice, Reply, Tokens, Traits
+from tests.clock import now, virtual
+from tests.runtime.helpers import says, served
 from tests.servers import ChatServer
+
+
+class OneAccount(BaseBackend):
+    def __init__(self):
+        self.traits = Traits("m", account=object())
+        self.started, self.active, self.most = [], Counter(), Counter()
+
+    async def complete(self, request):
+        self.started.append(now())
+        self.active[request.params.get("user")] += 1
+        self.most |= self.active
+        await asyncio.sleep(1)
+        self.active[request.params.get("user")] -= 1
+        return Reply([Choice(says(7))], Tokens(1, 1))
+
+
+@virtual
+async def test_models_share_the_lowest_rate_and_keep_their_own_concurrency():
+    backend = OneAccount()
+    models = [
+        Model(backend, params={"user": "a"}, concurrency=2, rpm=30),
+        Model(backend, params={"user": "b"}, concurrency=5),
+        Model(backend, params={"user": "c"}, concurrency=3, rpm=500),
+    ]
+    await asyncio.gather(*(solve("q", 1, model=model) for model in models * 20))
+    assert Counter(at // 60 for at in backend.started) == {0: 30, 1: 30}
+    assert backend.most == {"a": 2, "b": 5, "c": 3}
+
+
+def test_a_limit_goes_with_the_model_that_stated_it():
+    backend = OneAccount()
+    model = Model(backend, rpm=10, tpm=1000)
+    model = Model(backend, rpm=600)
+    gc.collect()
+    limiter = model.account.limiter
+    assert (limiter.rpm, limiter.tpm, limiter.concurrency) == (600, math.inf, 64)
 
 
 async def test_integer_logit_bias_keys_work_with_a_store(tmp_path):

@@ -1,29 +1,67 @@
 """One model on one account, as every Solver in the process sees it."""
 
+import threading
+import weakref
 from collections.abc import Hashable
 from functools import lru_cache
+from typing import NamedTuple
 
 from suffice._account.limiter import Limiter
 from suffice._account.outage import Outage
 from suffice._account.replies import ReplyStats
 
+_FEWEST_ADMITTED = 256
+
+
+class Terms(NamedTuple):
+    """The limits that a Model states."""
+
+    rpm: int | None
+    tpm: int | None
+    concurrency: int
+
 
 class Account:
-    """It only holds its parts. Each has one job, and is the only writer of its own state."""
+    """It holds its parts. Each has one job, and is the only writer of its own state.
 
-    def __init__(self, rpm: int | None, tpm: int | None, concurrency: int) -> None:
-        self.limiter = Limiter(rpm, tpm, concurrency)
-        self.admission = Limiter(None, None, max(256, 2 * concurrency))
+    A provider counts rates by the account, so the lowest `rpm` and `tpm` of the Models that exist
+    bind them all. Concurrency is a Model's own, shared only with those on equal terms.
+    """
+
+    def __init__(self) -> None:
+        self.limiter = Limiter(None, None, 1)
+        self.admission = Limiter(None, None, _FEWEST_ADMITTED)
         """Questions beyond what keeps the backend full wait here, where they use little memory."""
         self.replies = ReplyStats()
         self.outage = Outage()
+        self._slots: dict[Terms, weakref.ref[Limiter]] = {}
+        self._lock = threading.RLock()  # The garbage collector may re-enter it.
+
+    def join(self, terms: Terms) -> Limiter:
+        """A Model's own slots for calls. Its terms count for as long as it keeps them."""
+        with self._lock:
+            known = self._slots.get(terms)
+            if not (slots := known and known()):
+                slots = Limiter(None, None, terms.concurrency)
+                self._slots[terms] = weakref.ref(slots, lambda _: self._restate())
+                self._restate()
+            return slots
 
     def forget(self) -> None:
         self.limiter.forget()
         self.replies, self.outage = ReplyStats(), Outage()
 
+    def _restate(self) -> None:
+        with self._lock:
+            if live := [terms for terms, slots in self._slots.copy().items() if slots()]:
+                rpm = min((terms.rpm for terms in live if terms.rpm), default=None)
+                tpm = min((terms.tpm for terms in live if terms.tpm), default=None)
+                concurrency = sum(terms.concurrency for terms in live)
+                self.limiter.restate(rpm, tpm, concurrency)
+                self.admission.restate(None, None, max(_FEWEST_ADMITTED, 2 * concurrency))
+
 
 @lru_cache(maxsize=4096)
-def shared_account(_key: Hashable, rpm: int | None, tpm: int | None, concurrency: int) -> Account:
-    """The same account for equal Models, even if each call makes its own."""
-    return Account(rpm, tpm, concurrency)
+def shared_account(_key: Hashable) -> Account:
+    """The same account for one name, address and key, even if each call makes its own Model."""
+    return Account()

@@ -148,6 +148,16 @@ class Limiter:
         self.rpm = self.stated.rpm or reported.rpm or self.rpm
         self.tpm = self.stated.tpm or reported.tpm or self.tpm
 
+    def restate(self, rpm: int | None, tpm: int | None, concurrency: int) -> None:
+        """Take new stated limits. The garbage collector may call this, so it takes no lock."""
+        if rpm != self.stated.rpm:
+            self.rpm = rpm or math.inf
+        if tpm != self.stated.tpm:
+            self.tpm = tpm or math.inf
+        is_narrowed = self.width < self.concurrency
+        self.width = min(self.width, concurrency) if is_narrowed else concurrency
+        self.stated, self.concurrency = Limits(rpm, tpm), concurrency
+
     def turn_away(self, error: Callable[[], Exception]) -> None:
         """Fail everyone who is waiting."""
         with self._lock:

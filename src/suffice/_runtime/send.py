@@ -38,6 +38,16 @@ class Attempt(Protocol):
 
 
 async def send(model: Model, attempt: Attempt) -> Reply:
+    if model.slots.concurrency >= model.account.limiter.concurrency:  # It alone uses the account.
+        return await _send_within_rates(model, attempt)
+    slot = await model.slots.acquire(0, retry=attempt.is_retry)
+    try:
+        return await _send_within_rates(model, attempt)
+    finally:
+        model.slots.release(slot, 0, replied=False)
+
+
+async def _send_within_rates(model: Model, attempt: Attempt) -> Reply:
     limiter = model.account.limiter
     counted = most_tokens(attempt)
     permit = await limiter.acquire(counted, retry=attempt.is_retry)
