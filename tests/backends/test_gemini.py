@@ -30,6 +30,11 @@ SCHEMA = {"type": "object", "properties": {"snake_case": {"type": "integer"}}}
 WAIT = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "36.5s"}
 
 
+def showing(url):
+    parts = [{"type": "text", "text": "a"}, {"type": "image_url", "image_url": {"url": url}}]
+    return [{"role": "user", "content": parts}]
+
+
 @pytest.fixture
 async def server():
     async with GeminiServer() as server:
@@ -78,6 +83,15 @@ async def test_messages_and_parameters(backend, server):
     }
 
 
+async def test_images(backend, server):
+    link = f"{server.url}/cat.jpg?size=2"
+    for url in ("data:image/png;base64,iVBORw0K", link):
+        await ask(backend, showing(url))
+    inline, linked = (body["contents"][0]["parts"][1] for body in server.requests)
+    assert set(inline["inlineData"].values()) == {"image/png", "iVBORw0K"}
+    assert set(linked["fileData"].values()) == {"image/jpeg", link}
+
+
 async def test_a_tool_call_and_its_result(backend, server, respond):
     part = {"functionCall": {"name": "f", "args": {"snake_case": 1}}, "thoughtSignature": "c2ln"}
     respond({"candidates": [candidate([part], "STOP")]})
@@ -103,6 +117,10 @@ async def test_a_tool_call_and_its_result(backend, server, respond):
         ({"params": {"tools": [1]}}, "tools"),
         ({"messages": [{"role": "system", "content": "a"}]}, "user"),
         ({"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}, "image_url"),
+        ({"messages": [{"role": "user", "content": [{"type": "input_audio"}]}]}, "input_audio"),
+        ({"messages": showing("data:application/pdf;base64,AAAA")}, "data:image"),
+        ({"messages": showing("data:image/png;base64,?")}, "base64"),
+        ({"messages": showing("cat.png")}, "link"),
     ],
 )
 async def test_what_gemini_cannot_take(backend, server, fields, named):

@@ -1,8 +1,10 @@
 """Messages and parameters in OpenAI's shape, as arguments for google-genai."""
 
 import base64
+import mimetypes
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+from urllib.parse import unquote_to_bytes, urlsplit
 
 import orjson
 
@@ -107,7 +109,7 @@ def _conversation(messages: Sequence[Message]) -> tuple[list[Fields], list[Field
     turns: list[Fields] = []
     tool_names: dict[str, str] = {}
     for message in messages:
-        role, parts = message["role"], _text_parts(message.get("content"))
+        role, parts = message["role"], _parts(message.get("content"))
         if role in ("system", "developer"):
             system += parts
             continue
@@ -116,9 +118,10 @@ def _conversation(messages: Sequence[Message]) -> tuple[list[Fields], list[Field
                 tool_names[call["id"]] = call["function"]["name"]
                 parts.append(_call_part(call))
         elif role == "tool":
-            output = "".join(part["text"] for part in parts)
+            output = "".join(part.get("text", "") for part in parts)
+            images = [part for part in parts if "text" not in part]
             name = tool_names[message["tool_call_id"]]
-            parts = [{"function_response": {"name": name, "response": {"output": output}}}]
+            parts = [{"function_response": {"name": name, "response": {"output": output}}}, *images]
         elif role != "user":
             raise ValueError(f"there is no role {role!r}")
         speaker = "model" if role == "assistant" else "user"
@@ -131,14 +134,33 @@ def _conversation(messages: Sequence[Message]) -> tuple[list[Fields], list[Field
     return system, turns
 
 
-def _text_parts(content: str | Sequence[Mapping[str, Any]] | None) -> list[Fields]:
+def _parts(content: str | Sequence[Mapping[str, Any]] | None) -> list[Fields]:
     if not content:
         return []
     if isinstance(content, str):
         return [{"text": content}]
-    if others := [part["type"] for part in content if part["type"] != "text"]:
-        raise ValueError(f"only text is supported, not {others[0]}")
-    return [{"text": part["text"]} for part in content]
+    if others := [part["type"] for part in content if part["type"] not in ("text", "image_url")]:
+        raise ValueError(f"only text and images are supported, not {others[0]}")
+    return [
+        {"text": part["text"]} if part["type"] == "text" else _image_part(part["image_url"])
+        for part in content
+    ]
+
+
+def _image_part(image: str | Mapping[str, Any]) -> Fields:
+    """A link is handed to Google as it is, and never fetched here."""
+    url = image if isinstance(image, str) else image["url"]
+    if url[:5].lower() == "data:":
+        head, _, data = url[5:].partition(",")
+        media, *options = head.lower().split(";")
+        if not (media.startswith("image/") and "base64" in options):
+            raise ValueError("an image's data URL must start like data:image/png;base64,")
+        content = base64.b64decode(b"".join(unquote_to_bytes(data).split()), validate=True)
+        return {"inline_data": {"mime_type": media, "data": content}}
+    link = urlsplit(url)
+    if link.scheme not in ("http", "https", "gs"):
+        raise ValueError("an image_url must be a data URL, or an http, https or gs link")
+    return {"file_data": {"file_uri": url, "mime_type": mimetypes.guess_type(link.path)[0]}}
 
 
 def _call_part(call: Mapping[str, Any]) -> Fields:
