@@ -104,7 +104,13 @@ def test_a_tiers_price(url, source, tier, factor, stated):
 @pytest.mark.parametrize("n", [1, 2])
 @pytest.mark.parametrize(
     ("asked", "named", "usd"),
-    [("flex", "flex", 1.5), ("flex", None, 1.5), ("flex", "default", 3), (None, "priority", 7.5)],
+    [
+        ("flex", "flex", 1.5),
+        ("flex", None, 1.5),
+        ("flex", "default", 3),
+        (None, "priority", 7.5),
+        (None, "ultrafast", 9),
+    ],
 )
 async def test_a_reply_is_booked_at_the_tier_that_it_names(asked, named, usd, n):
     model = FakeModel([reply_at(named, n)], price=(1000, 2000), tier=asked, n=n)

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from suffice._messages import Tokens
 
 _STANDARD_TIERS = (None, "auto", "default", "standard", "unspecified")
-_USUAL_FACTORS = {"flex": 0.5, "priority": 2.5, "fast": 2.5}
+_USUAL_FACTORS = {"flex": 0.5, "priority": 2.5, "fast": 2.5, "ultrafast": 3}
 """For a tier whose price isn't listed. Priority's varies by model, and this is the most listed."""
 _HALVE_FLEX = ("openai", "google")
 _OTHER_ADDRESSES = {"api.together.ai": "together"}

@@ -9,7 +9,7 @@ from suffice import Model, Solver, solve
 from suffice.backends import BaseBackend, Choice, Reply, Tokens, Traits
 from tests.clock import now, virtual
 from tests.runtime.helpers import says, served
-from tests.servers import ChatServer
+from tests.servers import ChatServer, Status
 
 
 class OneAccount(BaseBackend):
@@ -56,3 +56,12 @@ async def test_integer_logit_bias_keys_work_with_a_store(tmp_path):
                 results = solver.solve_many(["q"], 1, store=tmp_path / "store.db")
                 assert [result.answer async for result in results] == ["7"]
     assert [body["logit_bias"] for body in server.requests] == [{"50256": -100}, {"1": 5}]
+
+
+async def test_a_firewall_on_the_first_row_does_not_end_the_batch():
+    def script(body):
+        return Status(403, {"message": "Forbidden"}) if "DROP" in str(body) else says(7)
+
+    async with ChatServer(script) as server, Solver(served(server, concurrency=1)) as solver:
+        answers = [result.answer async for result in solver.solve_many(["DROP", "a", "b"], 1)]
+    assert answers == [None, "7", "7"]
