@@ -16,6 +16,7 @@ from suffice.errors import (
     ChoicesRefused,
     InputError,
     MissingExtra,
+    NoCapacity,
     PromptTooLong,
     QuotaExhausted,
     RateLimited,
@@ -27,6 +28,11 @@ from tests.servers import Say, Status, sse
 
 SCHEMA = {"type": "object", "properties": {"snake_case": {"type": "integer"}}}
 WAIT = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "36.5s"}
+
+
+def showing(url):
+    parts = [{"type": "text", "text": "a"}, {"type": "image_url", "image_url": {"url": url}}]
+    return [{"role": "user", "content": parts}]
 
 
 @pytest.fixture
@@ -77,6 +83,15 @@ async def test_messages_and_parameters(backend, server):
     }
 
 
+async def test_images(backend, server):
+    link = f"{server.url}/cat.jpg?size=2"
+    for url in ("data:image/png;base64,iVBORw0K", link):
+        await ask(backend, showing(url))
+    inline, linked = (body["contents"][0]["parts"][1] for body in server.requests)
+    assert set(inline["inlineData"].values()) == {"image/png", "iVBORw0K"}
+    assert set(linked["fileData"].values()) == {"image/jpeg", link}
+
+
 async def test_a_tool_call_and_its_result(backend, server, respond):
     part = {"functionCall": {"name": "f", "args": {"snake_case": 1}}, "thoughtSignature": "c2ln"}
     respond({"candidates": [candidate([part], "STOP")]})
@@ -102,6 +117,10 @@ async def test_a_tool_call_and_its_result(backend, server, respond):
         ({"params": {"tools": [1]}}, "tools"),
         ({"messages": [{"role": "system", "content": "a"}]}, "user"),
         ({"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}, "image_url"),
+        ({"messages": [{"role": "user", "content": [{"type": "input_audio"}]}]}, "input_audio"),
+        ({"messages": showing("data:application/pdf;base64,AAAA")}, "data:image"),
+        ({"messages": showing("data:image/png;base64,?")}, "base64"),
+        ({"messages": showing("cat.png")}, "link"),
     ],
 )
 async def test_what_gemini_cannot_take(backend, server, fields, named):
@@ -163,6 +182,32 @@ async def test_errors(backend, server, fault, expected):
     with pytest.raises(expected) as raised:
         await ask(backend, n=2)
     assert expected is not RateLimited or raised.value.retry_after == 36.5
+
+
+@pytest.mark.parametrize(("asked", "sent"), [("flex", "flex"), ("default", "standard")])
+async def test_tiers(backend, server, respond, stream, asked, sent):
+    body = {"candidates": [candidate([{"text": "7"}], "STOP")]}
+    respond(body | {"usageMetadata": {"serviceTier": sent}})
+    assert (
+        await ask(backend, params={"service_tier": asked, "prompt_cache_key": "a"})
+    ).tier == sent
+    assert server.requests[0]["serviceTier"] == sent
+    server.play(Status(200, sse(body) if stream else body, {"X-Gemini-Service-Tier": "priority"}))
+    assert (await ask(backend)).tier == "priority"
+
+
+@pytest.mark.parametrize(
+    ("fault", "expected"),
+    [
+        (google_error(503, "UNAVAILABLE", "High demand."), NoCapacity),
+        (google_error(429, "RESOURCE_EXHAUSTED", "Resource has been exhausted."), NoCapacity),
+        (over_quota("GenerateRequestsPerMinutePerProjectPerModel"), RateLimited),
+    ],
+)
+async def test_flex_refusals(backend, server, fault, expected):
+    server.play(fault)
+    with pytest.raises(expected):
+        await ask(backend, params={"service_tier": "flex"})
 
 
 async def test_an_error_in_a_stream(server):
