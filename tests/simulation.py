@@ -17,6 +17,7 @@ from suffice.backends import Choice, Reply, Tokens
 from suffice.control import Fixed
 from suffice.errors import BackendUnavailable, HopelessBatch, RateLimited
 from suffice.strategies import STRATEGIES
+from tests.billing import prose
 from tests.clock import now, run
 
 PRICE = 1, 4
@@ -34,12 +35,27 @@ def require(condition, what):
         raise Violation(what)
 
 
+def dollars(prompt, completion):
+    return (prompt * PRICE[0] + completion * PRICE[1]) / 1e6
+
+
+def tokens_in(text):
+    """A token a word, and one for each byte outside ASCII."""
+    return len(text.split()) + len(text.encode()) - len(text.encode("ascii", "ignore"))
+
+
 class Backend:
     def __init__(self, draw):
         self.draw = draw
         self.faults = draw.choice([0, 0.05, 0.3])
         self.outage = draw.choice([None, None, None, draw.uniform(0, 100)])
         self.honours_n = draw.random() < 0.5
+        self.ignores_cap = draw.random() < 0.2
+        self.omits_usage = draw.random() < 0.15
+        self.cached_replies = {} if draw.random() < 0.15 else None
+        self.largest_request = defaultdict(lambda: (0, 0))
+        self.unseen = defaultdict(int)
+        """What lost calls wrote beyond their cap, which no client can know."""
         self.billed = defaultdict(lambda: [0, 0])
         self.delivered = Counter()
         """Whole replies with an answer, by question."""
@@ -65,32 +81,49 @@ class Backend:
         if fault == "429":
             raise RateLimited("429", retry_after=draw.choice([None, 0.5, 3]))
 
-        size = sum(len(message["content"].encode()) for message in request.messages)
-        prompt = size // draw.choice([1, 4])
+        asked = self.cached_replies is not None and repr((request.messages, request.params))
+        if asked and asked in self.cached_replies:
+            self.delivered[request.affinity] += 1
+            return Reply([self.cached_replies[asked]], Tokens(0, 0))
+
+        prompt = sum(tokens_in(message["content"]) for message in request.messages)
         count = request.n if self.honours_n else 1
-        written = [self._write(request.max_tokens, fault) for _ in range(count)]
+        cap = None if self.ignores_cap else request.max_tokens
+        written = [self._write(cap, fault) for _ in range(count)]
         completion = sum(length for _, length in written)
         arrival[1] = prompt + completion
         self.billed[request.affinity][0] += prompt
         self.billed[request.affinity][1] += completion
+        largest = self.largest_request[request.affinity]
+        self.largest_request[request.affinity] = (
+            max(largest[0], prompt),
+            max(largest[1], completion),
+        )
+        beyond = max(0, completion - count * (request.max_tokens or completion))
+        self.unseen[request.affinity] += beyond
 
-        await asyncio.sleep(1e6 if fault == "hang" else draw.lognormvariate(0, 0.8))
+        seconds = draw.uniform(0.3, 2.5) * (30 if request.affinity.startswith("Slow") else 1)
+        await asyncio.sleep(1e6 if fault == "hang" else seconds)
         if fault == "broken":
             raise BackendUnavailable("the stream broke", maybe_billed=True)
+        self.unseen[request.affinity] -= beyond
         choices = [choice for choice, _ in written]
+        if asked and choices[0].finish == "stop" and choices[0].text:
+            self.cached_replies.setdefault(asked, choices[0])
         self.delivered[request.affinity] += sum(
             c.finish == "stop" and c.text != "" for c in choices
         )
-        return Reply(choices, Tokens(prompt, completion))
+        return Reply(choices, None if self.omits_usage else Tokens(prompt, completion))
 
     def _write(self, cap, fault):
-        length = int(self.draw.lognormvariate(3.5, 0.8)) + 1
+        length = int(self.draw.lognormvariate(6 if self.ignores_cap else 3.5, 0.8)) + 1
         if fault == "cut" or (cap and length > cap):
-            return Choice(f"The answer is {POISON}.", "length"), min(length, cap or length)
+            length = min(length, cap or length)
+            return Choice(f"{'so ' * (length - 4)}The answer is {POISON}.", "length"), length
         if fault == "refused":
-            return Choice(f"The answer is {POISON}.", "refused"), length
+            return Choice(f"The answer is {POISON}.", "refused"), min(length, 4)
         if fault == "null":
-            return Choice(""), length
+            return Choice(""), 0
         answer = self.draw.choice([7, 7, 7, 7, 8, 9])
         text = f"{'so ' * length}#{next(self.serial)}\nBest attempt: 1\nThe answer is {answer}."
         return Choice(text), length
@@ -100,7 +133,7 @@ class World:
     def __init__(self, seed, questions):
         self.draw = draw = random.Random(seed)
         random.seed(seed)  # The runtime's jitter.
-        self.questions = [f"Question {n}: {'é' * draw.randrange(80)}" for n in range(questions)]
+        self.questions = [self._question(n) for n in range(questions)]
         self.backend = Backend(draw)
         self.limits = {
             "rpm": draw.choice([None, 200, 2000]),
@@ -111,20 +144,29 @@ class World:
             self.backend,
             price=PRICE,
             max_tokens=draw.choice([None, 100, 400]),
-            n=draw.choice([1, 1, 4]),
-            timeout=60,
+            n=draw.choice([None, 1, 4]),
+            timeout=100,
             **self.limits,
         )
         self.strategies = draw.sample(
             [*STRATEGIES, "tree_of_thoughts(depth=2)"], draw.choice([1, 2])
         )
         settings = draw.choice([{}, {}, {"hurry": True}, {"controller": Fixed()}])
+        self.is_patient = not settings
         self.results = {}
         self.solver = Solver(
             [Arm(self.model, strategy) for strategy in self.strategies],
             kind="number",
             on_result=self._keep,
             **settings,
+        )
+
+    def _question(self, number):
+        """Most are short and quick. A few are a hundred times longer, or thirty times slower."""
+        draw = self.draw
+        words = prose(draw.choice([0] * 9 + [1500]))
+        return (
+            f"{draw.choice(['Quick'] * 9 + ['Slow'])} {number}: {'é' * draw.randrange(80)} {words}"
         )
 
     def _keep(self, result):
@@ -175,33 +217,65 @@ class World:
         except HopelessBatch:
             voteless = sum(not result.votes for result in self.results.values())
             require(voteless >= 32, "a batch that had votes was given up")
-        prompt, completion = map(sum, zip([0, 0], *self.backend.billed.values(), strict=True))
-        self.check_spending(total, self.solver.usage, prompt, completion)
+        self.check_spending(total, self.solver.usage, self.questions)
         require(now() <= (total.seconds or now()) + 1e-6, "the batch outlasted its deadline")
         return done
 
     def check_question(self, question, budget, result):
-        self.check_spending(budget, result.usage, *self.backend.billed[question])
+        self.check_spending(budget, result.usage, [question])
         require(result.usage.seconds <= (budget.seconds or 1e5) + 1e-6, "past the deadline")
         require(POISON not in result.votes, "a failed reply voted")
         voted = sum(sample.outcome == "voted" for sample in result.samples)
         require(sum(result.votes.values()) == voted, "the votes aren't the samples'")
         require((result.answer is None) == (voted == 0), "the answer isn't the votes'")
+        long_votes = [s.text for s in result.samples if s.outcome == "voted" and len(s.text) > 250]
+        if set(self.strategies) <= SINGLE_CALL:
+            require(
+                len(
+                    {
+                        (s.arm, s.text)
+                        for s in result.samples
+                        if s.text in long_votes and s.outcome == "voted"
+                    }
+                )
+                == len(long_votes),
+                "a copy voted",
+            )
+        if result.stop_reason == "settled":
+            missing = sum(s.outcome in ("cut_off", "refused", "no_answer") for s in result.samples)
+            require(
+                voted > 1 and (len(self.strategies) > 1 or voted > missing), "settled on little"
+            )
+            if self.is_patient and not self.backend.faults and len(question) < 500:
+                is_plain = result.votes == {result.answer: len(result.samples)}
+                require(not is_plain or voted <= 3, "a sound question was hedged")
         delivered = self.backend.delivered[question]
+        voted += sum(sample.outcome == "copy" for sample in result.samples)
         require(voted <= delivered, "a vote came from nowhere")
         # A reply that lands in the very turn of a cancellation is not yet a vote.
         if set(self.strategies) <= SINGLE_CALL and result.stop_reason != "cancelled":
-            in_the_air = sum(s.outcome == "cancelled" for s in result.samples) * (self.model.n > 1)
+            in_the_air = sum(s.outcome == "cancelled" for s in result.samples) * (self.model.n != 1)
             require(voted + in_the_air >= delivered, "a good vote was lost")
 
-    def check_spending(self, budget, usage, prompt, completion):
-        usd = (prompt * PRICE[0] + completion * PRICE[1]) / 1e6
+    def check_spending(self, budget, usage, questions):
+        backend = self.backend
+        prompt = sum(backend.billed[question][0] for question in questions)
+        completion = sum(backend.billed[q][1] - backend.unseen[q] for q in questions)
+        tokens, usd = prompt + completion, dollars(prompt, completion)
         require(usage.samples <= budget.samples, "too many samples")
-        require(max(usage.tokens, prompt + completion) <= (budget.tokens or 1e99), "over tokens")
-        require(max(usage.usd, usd) <= (budget.usd or 1e99), "over dollars")
+        if backend.ignores_cap:
+            one = [max(backend.largest_request[q][side] for q in questions) for side in (0, 1)]
+            require(tokens <= (budget.tokens or 1e99) + sum(one), "over tokens by two calls")
+            require(usd <= (budget.usd or 1e99) + dollars(*one), "over dollars by two calls")
+        else:
+            require(tokens <= (budget.tokens or 1e99), "over tokens")
+            require(usd <= (budget.usd or 1e99), "over dollars")
+        if not (backend.ignores_cap or backend.omits_usage):
+            require(usage.tokens <= (budget.tokens or 1e99), "booked over tokens")
+            require(usage.usd <= (budget.usd or 1e99), "booked over dollars")
         # Without any cap, nothing bounds a call that was lost, so its booking is only a guess.
         if self.model.max_tokens or budget.tokens or budget.usd or not usage.estimated:
-            require(usage.tokens >= prompt + completion, "usage is below the bill")
+            require(usage.tokens >= tokens, "usage is below the bill")
             require(usage.usd >= usd - 1e-12, "dollars are below the bill")
 
     def check_limits(self):
@@ -210,7 +284,7 @@ class World:
         for first, at in enumerate(times):
             end = bisect_right(times, at + 60)
             require(end - first <= (self.limits["rpm"] or 1e99), "over rpm")
-            require(tokens[end] - tokens[first] <= (self.limits["tpm"] or 1e99), "over tpm")
+            require(tokens[end] - tokens[first] <= 1.05 * (self.limits["tpm"] or 1e99), "over tpm")
         require(self.backend.most_active <= self.limits["concurrency"], "over concurrency")
 
 

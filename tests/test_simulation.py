@@ -3,8 +3,10 @@ import asyncio
 import pytest
 
 from suffice._account import limiter, window
-from suffice._runtime import call, costs, ledger, meter, question
+from suffice._runtime import call, caps, copies, costs, ledger, meter, prompts, question
+from suffice._tokens import TokenRange
 from suffice.backends import Choice
+from suffice.control import poll
 from tests.clock import Deadlock
 from tests.simulation import Violation, simulate
 
@@ -31,7 +33,7 @@ def nothing_is_reserved(monkeypatch):
 
 
 def prompts_are_guessed(monkeypatch):
-    monkeypatch.setattr(costs, "prompt_bound", lambda model, size: size // 8)
+    monkeypatch.setattr(prompts.PromptSizes, "of", lambda *_: TokenRange(0, 1, 1))
 
 
 def the_window_is_short(monkeypatch):
@@ -48,7 +50,7 @@ def failures_keep_their_slot(monkeypatch):
 
 
 def samples_outlive_the_question(monkeypatch):
-    monkeypatch.setattr(question.QuestionRun, "_stop_samples", lambda self: asyncio.sleep(0))
+    monkeypatch.setattr(question.QuestionRun, "_stop_samples", lambda *_, **__: asyncio.sleep(0))
 
 
 def some_votes_are_dropped(monkeypatch):
@@ -59,6 +61,27 @@ def some_votes_are_dropped(monkeypatch):
 
     original = question.QuestionRun._count
     monkeypatch.setattr(question.QuestionRun, "_count", count)
+
+
+def caps_are_trusted(monkeypatch):
+    monkeypatch.setattr(caps, "possible_reply", lambda model, cap: cap)
+
+
+def copies_vote(monkeypatch):
+    monkeypatch.setattr(copies.Copies, "is_copy", lambda *_, **__: False)
+
+
+def slow_questions_are_late(monkeypatch):
+    def mark_late(self, arm, sent, now):
+        self._slowest[arm] = self._slowest[arm] or 1
+        return original(self, arm, sent, now)
+
+    original = poll.Poll.mark_late
+    monkeypatch.setattr(poll.Poll, "mark_late", mark_late)
+
+
+def uncounted_replies_are_free(monkeypatch):
+    monkeypatch.setattr(costs, "_uncounted", lambda choice, cap: 0)
 
 
 @pytest.mark.parametrize(
@@ -72,10 +95,14 @@ def some_votes_are_dropped(monkeypatch):
         failures_keep_their_slot,
         samples_outlive_the_question,
         some_votes_are_dropped,
+        caps_are_trusted,
+        copies_vote,
+        slow_questions_are_late,
+        uncounted_replies_are_free,
     ],
 )
 def test_a_planted_fault_is_caught(plant, monkeypatch):
     plant(monkeypatch)
     with pytest.raises((Violation, Deadlock)):
-        for seed in range(40):
+        for seed in range(200):
             simulate(seed)

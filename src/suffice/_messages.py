@@ -12,6 +12,21 @@ Message = Mapping[str, Any]
 Finish = Literal["stop", "tool_calls", "length", "refused"]
 
 
+def parts_of(message: Message) -> Sequence[Mapping[str, Any]]:
+    """A message's content as a list of parts."""
+    content = message.get("content") or []
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+class Caching(NamedTuple):
+    """What a provider's prompt cache should know about a long prompt."""
+
+    key: str | None
+    """The same for requests that should reach the same cache."""
+    reread: int | None
+    """How many of the first messages will be sent again, if not all of them."""
+
+
 @dataclass(slots=True)
 class Request:
     """What a backend is asked to complete."""
@@ -25,6 +40,7 @@ class Request:
     """How many choices are wanted. A backend may return fewer."""
     affinity: Hashable | None = None
     """The same for all of a question's requests, so that they can share a prefix cache."""
+    caching: Caching | None = None
 
 
 class ToolCall(NamedTuple):

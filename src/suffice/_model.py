@@ -24,7 +24,6 @@ _MANAGED = frozenset(
     {"model", "messages", "stream", "stream_options", "n", "n_cmpl", "best_of"}
     | {"max_tokens", "max_completion_tokens", "n_predict"}
 )
-_TOOL_PREAMBLE_TOKENS = 512
 _TIMEOUT, _RETRY_SECONDS = 600, 45
 _FLEX_WAIT = 900
 """How long a flex call may queue, by its providers' guides. No capacity is waited out as long."""
@@ -70,7 +69,8 @@ class Model:
         temperature: Sent as given. By default, the server's.
         params: Further request parameters, under OpenAI's names. A `seed` is varied for each
             call, since one seed would make every sample the same.
-        n: Up to this many samples share one request and its prompt.
+        n: The most samples that may share one request and its prompt. By default they do so
+            where that saves money, and 1 turns it off.
         rpm: The most requests a minute. Models with one name, address and key share the lowest.
         tpm: The most tokens a minute, shared likewise.
         concurrency: The most calls at once.
@@ -96,7 +96,7 @@ class Model:
         max_tokens: int | None = None,
         temperature: float | None = None,
         params: Mapping[str, Any] | None = None,
-        n: int = 1,
+        n: int | None = None,
         rpm: int | None = None,
         tpm: int | None = None,
         concurrency: int = 64,
@@ -217,12 +217,9 @@ class Model:
         self.params = {**self.params, **params}
         self._given_params = {**self._given_params, **params}
         try:
-            # Tools and schemas become part of the prompt.
-            self.params_size = len(orjson.dumps(self.params)) if self.params else 0
+            orjson.dumps(self.params)
         except TypeError as error:
             raise InputError(f"params can't be sent as JSON: {error}.") from error
-        if "tools" in self.params:
-            self.params_size += _TOOL_PREAMBLE_TOKENS
 
 
 _FREE = Price.flat(0, 0)

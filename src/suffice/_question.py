@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from suffice._messages import Message
+from suffice._messages import Message, parts_of
 from suffice.answers import KINDS, Kind, KindName
 from suffice.errors import InputError
 
 MAX_QUESTION_BYTES = 8_000_000
+_CACHE_MARKS = "cache_control", "prompt_cache_breakpoint"
 
 Prompt = str | Sequence[Message]
 """A user's message, or a whole list of messages."""
@@ -51,7 +52,9 @@ class Question(NamedTuple):
     attachments: Sequence[Mapping[str, Any]]
     """The parts of the last message that aren't text."""
     size: int
-    """Bytes of JSON, which no tokenizer exceeds in tokens."""
+    """Bytes of JSON."""
+    markers: Mapping[str, Any]
+    """What the user attached to the last text, such as `cache_control`."""
 
     @classmethod
     def parse(cls, given: Prompt, system: str | None = None) -> "Question":
@@ -68,33 +71,35 @@ class Question(NamedTuple):
             raise InputError(f"The question is {size:,} bytes; {MAX_QUESTION_BYTES:,} is the most.")
 
         if isinstance(given, str) and given.strip():
-            return cls(given, messages, messages[:-1], (), size)
+            return cls(given, messages, messages[:-1], (), size, {})
         asked = next((m for m in reversed(messages) if m["role"] == "user"), {})
-        parts = _parts(asked)
+        parts = parts_of(asked)
         text = "\n".join(str(part.get("text", "")) for part in parts if _is_text(part))
         attachments = [part for part in parts if not _is_text(part)]
         if not text.strip() and not attachments:
             raise InputError("The question is empty.")
         if asked is messages[-1]:
-            return cls(text, messages, messages[:-1], attachments, size)
-        return cls(text, messages, messages, (), size)
+            marked = [asked, *filter(_is_text, parts)]
+            markers = {name: each[name] for each in marked for name in _CACHE_MARKS if name in each}
+            return cls(text, messages, messages[:-1], attachments, size, markers)
+        return cls(text, messages, messages, (), size, {})
 
     def framing(self, prompt: Prompt) -> list[Message]:
-        """A strategy's prompt, after the question's context and with its attachments."""
+        """A strategy's prompt, after the question's context, with its attachments and marks."""
         own: list[Message] = (
             [{"role": "user", "content": prompt}] if isinstance(prompt, str) else list(prompt)
         )
-        if self.attachments:
+        if self.attachments or self.markers:
             first = next(i for i, message in enumerate(own) if message["role"] == "user")
-            own[first] = {**own[first], "content": [*self.attachments, *_parts(own[first])]}
+            parts = [*self.attachments, *parts_of(own[first])]
+            own[first] = {**own[first], "content": [*parts[:-1], {**parts[-1], **self.markers}]}
         return [*self.context, *own]
 
 
-def is_text(messages: Sequence[Message]) -> bool:
-    for message in messages:
-        if isinstance(parts := message.get("content"), list) and not all(map(_is_text, parts)):
-            return False
-    return True
+def attachments_in(messages: Sequence[Message]) -> list[Mapping[str, Any]]:
+    """The parts that aren't text."""
+    listed = (parts for message in messages if isinstance(parts := message.get("content"), list))
+    return [part for parts in listed for part in parts if not _is_text(part)]
 
 
 def _is_message(message: object) -> bool:
@@ -104,11 +109,6 @@ def _is_message(message: object) -> bool:
     if isinstance(content, list):
         return all(isinstance(part, dict) for part in content)
     return content is None or isinstance(content, str)
-
-
-def _parts(message: Message) -> Sequence[Mapping[str, Any]]:
-    content = message.get("content") or []
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
 def _is_text(part: Mapping[str, Any]) -> bool:

@@ -66,6 +66,7 @@ class Solver:
         controller: Another rule in place of the default one, which the last four settings tune.
         check: A function of (answer, reply), which may be async. False takes the vote away.
         on_result: Called with the `Result` of every question that has started, however it ends.
+            It may be async.
     """
 
     def __init__(
@@ -88,10 +89,11 @@ class Solver:
         if controller is None:
             if isinstance(profile, str | PathLike):
                 profile = Profile.load(profile)
-            selected = profile.select([arm.name for arm in arms]) if profile else None
-            controller = Adaptive(effort, hurry, abstain, selected)
+            controller = Adaptive(effort, hurry, abstain, profile)
         elif profile or hurry or abstain or effort != 1:
             raise InputError("profile, effort, hurry and abstain set the default controller only.")
+        if isinstance(controller, Adaptive):
+            controller = controller.for_arms([arm.name for arm in arms])
         self._setup = Setup(arms, controller, kind, system, check, on_result)
         self._entered: list[AsyncExitStack] = []
         self._batches: WeakSet[AsyncGenerator[Result, None]] = WeakSet()

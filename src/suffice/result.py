@@ -8,7 +8,8 @@ from suffice._messages import Choice, Finish, Message, Tokens
 
 NoVote = Literal["no_answer", "cut_off", "refused", "rejected", "backend_failed", "budget"]
 StopReason = (
-    Literal["settled", "hard", "deadline", "identical_replies", "cancelled", "error"] | NoVote
+    Literal["settled", "hard", "greedy", "deadline", "identical_replies", "cancelled", "error"]
+    | NoVote
 )
 
 
@@ -47,16 +48,12 @@ class Vote(NamedTuple):
     score: float | None = None
     """A verifier's opinion of the reply. Higher is better."""
 
-    def cost(self, price: tuple[float, float]) -> float:
-        """In dollars, at a price per million tokens in and out."""
-        return (self.prompt_tokens * price[0] + self.completion_tokens * price[1]) / 1e6
-
 
 class Sample(NamedTuple):
     """One run of a strategy."""
 
     arm: str
-    outcome: Literal["voted", "cancelled"] | NoVote
+    outcome: Literal["voted", "copy", "cancelled"] | NoVote
     answer: str | None
     text: str | None
     calls: Sequence[Call]
@@ -147,7 +144,7 @@ class Result:
         stop_reason: Why sampling stopped. "settled" means that more samples aren't worth their
             cost, "hard" that the votes are too scattered, and "budget" or "deadline" that a limit
             was reached. The others name a fault, which `error` explains.
-        text: A whole reply that gave the answer.
+        text: A whole reply that gave the answer, or without an answer, the first whole reply.
         votes: The count for each answer, the largest first.
         confidence: The chance that an endless vote would give this answer, right or wrong.
         p_correct: The chance that the answer is right. It needs a profile.

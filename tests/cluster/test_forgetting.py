@@ -85,7 +85,7 @@ async def test_a_crash_and_a_resume_stay_under_the_cap(redis_server, options):
         "-m", "suffice", "quota", redis_server.url, "--new-period", "--spent", billed
     )
     assert (json.loads((await stated.communicate())[0])["spent"], stated.returncode) == (0.8, 0)
-    assert billed + await spend(redis_server, 30) == pytest.approx(0.92)
+    assert billed + await spend(redis_server, 30) == pytest.approx(0.96)
 
 
 @pytest.mark.parametrize(
@@ -122,7 +122,7 @@ async def test_a_server_that_syncs_every_write_restarts_freely(redis_server):
     for _ in range(3):
         billed.append(await spend(redis_server, 10))
         redis_server.restart(*ALWAYS)
-    assert billed == [0.4, 0.4, 0.12]
+    assert billed == [0.4, 0.4, 0.16]
 
 
 async def test_syncing_that_was_turned_off_vouches_for_nothing(redis_server):
@@ -177,7 +177,7 @@ async def test_a_replica_that_lagged_is_not_trusted(redis_server, replica, then)
         survivor.client.replicaof("NO", "ONE")
     await assert_refused(survivor, r"replica has taken over.* show \$0\.04")
     await SharedQuota(survivor.url).new_period(spent=0.24)
-    assert await spend(survivor, 30) == 0.68
+    assert await spend(survivor, 30) == 0.72
 
 
 async def test_flushed_books_are_not_fresh_money(redis_server):
@@ -216,7 +216,7 @@ async def test_eviction_that_spares_the_books_is_allowed(redis_server, memory, p
     for number in range(200):
         redis_server.client.set(f"cached:{number}", bytes(100_000), ex=1000)
     assert bool(redis_server.client.info()["evicted_keys"]) == (memory != "0")
-    assert (billed, await spend(redis_server, 30)) == (0.4, 0.52)
+    assert (billed, await spend(redis_server, 30)) == (0.4, 0.56)
 
 
 async def test_a_server_that_hides_its_restarts_keeps_only_rate_limits(redis_server):
@@ -230,7 +230,7 @@ async def test_unstamped_books_count_unless_the_server_is_younger(redis_server):
     now = 1000 * redis_server.client.time()[0]
     unstamped = {"period": now, "spent": 800_000_000, "held": 0, "lost": 0}
     redis_server.client.hset(MONEY, mapping=unstamped)
-    assert await spend(redis_server, 30) == 0.12
+    assert await spend(redis_server, 30) == 0.16
     redis_server.client.delete(MONEY)
     redis_server.client.hset(MONEY, mapping=unstamped | {"period": now - 3_600_000})
     await assert_refused(redis_server, r"has restarted.* show \$0\.80")

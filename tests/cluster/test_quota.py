@@ -120,22 +120,22 @@ async def test_four_processes_stay_under_both_limits(redis_server, tmp_path):
 
 
 async def test_a_killed_worker_neither_wedges_others_nor_frees_money(redis_server, tmp_path):
-    quota = await opened(redis_server, 0.35)
+    quota = await opened(redis_server, 0.15)
     async with ChatServer(Hang()) as upstream:
-        doomed = await worker(redis_server, upstream, "a", tmp_path, "--shared-usd", 0.35, lease=1)
-        # Three calls hold 30 cents, and a fourth is first in line for the rest.
-        await until(lambda: upstream.active == 3 and waiting(redis_server), 90)
+        doomed = await worker(redis_server, upstream, "a", tmp_path, "--shared-usd", 0.15, lease=1)
+        # One call holds 10 cents, and a second is first in line for the rest.
+        await until(lambda: upstream.active == 1 and waiting(redis_server), 90)
         doomed.send_signal(signal.SIGKILL)
         await doomed.wait()
         upstream.play(SEVEN)
         settings = {"price": CENT_A_TOKEN, "max_tokens": 10, "shared": quota}
         model = Model("openai:m", base_url=upstream.url, **settings)
-        await eventually(quota, (0, 0, 0.3))
+        await eventually(quota, (0, 0, 0.1))
         assert (await ask(model)).stop_reason == "budget"
         richer = SharedQuota(redis_server.url, usd=0.5)
         model = Model("openai:m", base_url=upstream.url, **settings | {"shared": richer})
         assert (await ask(model)).answer == "7"
-    assert await books(quota) == (0.04, 0, 0.3)
+    assert await books(quota) == (0.04, 0, 0.1)
 
 
 async def test_reaching_the_cap_gives_the_best_answer_so_far(redis_server):
@@ -390,5 +390,5 @@ async def test_a_cap_that_could_not_be_kept_is_refused(redis_server):
     with pytest.raises(InputError, match="above zero"):
         SharedQuota(redis_server.url, usd=0)
     picture = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:"}}]}]
-    with pytest.raises(InputError, match="image"):
+    with pytest.raises(InputError, match="sound"):
         await solve(picture, model=priced(SEVEN, quota))

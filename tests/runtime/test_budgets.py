@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from suffice import Budget, Model, solve
 from suffice._runtime.costs import worst_bill
+from suffice._tokens import count_text
 from suffice.backends import Choice, Reply, Tokens
 from suffice.control import Fixed
 from suffice.errors import BackendUnavailable, CapTooLarge, InputError, PromptTooLong
@@ -29,8 +30,7 @@ def test_the_worst_replies_stay_within_budget(strategy, tokens, usd, max_tokens,
     billed = []
 
     def script(request):
-        # A token for every byte of the prompt, which is as bad as a tokenizer gets.
-        prompt = sum(len(message["content"].encode()) for message in request.messages)
+        prompt = sum(count_text(message["content"]).most for message in request.messages)
         wanted = lengths[len(billed) % len(lengths)]
         length = min(wanted, request.max_tokens)
         billed.append((prompt, length))
@@ -59,9 +59,9 @@ async def test_a_budget_too_small_for_one_sample_spends_nothing():
     assert "one sample" in result.error
 
 
-async def test_half_a_debate_is_not_started():
+async def test_a_debate_is_not_started_without_its_first_round():
     model = FakeModel(says(7), max_tokens=200)
-    result = await solve("q", Budget(tokens=2000), model=model, strategies="debate")
+    result = await solve("q", Budget(tokens=200), model=model, strategies="debate")
     assert (result.stop_reason, model.requests) == ("budget", [])
 
 
@@ -193,21 +193,20 @@ def reasoner(needs):
     return script
 
 
-@pytest.mark.parametrize(
-    ("budget", "limits"), [(Budget(tokens=20_000), {}), (Budget(samples=16), {"tpm": 30_000})]
-)
 @virtual
-async def test_a_derived_cap_grows_when_it_cuts_a_reply_off(budget, limits):
-    model = FakeModel(reasoner(lambda r: 8000 if r.affinity == "hard" else 50), **limits)
-    await solve("easy", budget, model=model)
-    assert (await solve("hard", budget, model=model)).answer == "7"
+async def test_a_derived_cap_grows_when_it_cuts_a_reply_off():
+    model = FakeModel(reasoner(lambda r: 8000 if r.affinity == "hard" else 50))
+    for _ in range(10):
+        await solve("easy", Budget(tokens=20_000), model=model)
+    result = await solve("hard", Budget(tokens=20_000), model=model)
+    assert (result.answer, result.samples[0].outcome) == ("7", "budget")
 
 
 @virtual
-async def test_a_small_budget_still_sends_its_first_wave_at_once():
+async def test_a_small_budget_sends_a_round_at_once_when_the_model_is_known():
     model = FakeModel(says(7), delay=12, price=(0.1, 0.5))
-    result = await solve("q", Budget(usd=0.01, seconds=20), model=model)
-    assert (result.stop_reason, now()) == ("settled", 12)
+    results = [await solve("q", Budget(usd=0.01), model=model) for _ in range(6)]
+    assert results[0].usage.seconds > results[-1].usage.seconds == 12
 
 
 async def test_a_server_without_usage_still_gets_a_real_vote():

@@ -49,7 +49,10 @@ def test_no_window_is_over_a_limit_and_waiters_keep_their_order(calls):
         return await asyncio.gather(*work, return_exceptions=True)
 
     assert {type(outcome) for outcome in run(main())} <= {type(None), TimeoutError}
-    assert granted == [number for number in arrived if number in granted]
+    for number in granted:
+        # Only a much smaller call may go ahead of one that came before it.
+        passed = set(arrived[: arrived.index(number)]) & set(granted[granted.index(number) :])
+        assert not passed or 4 * calls[number][1] <= max(calls[other][1] for other in passed)
     assert busiest_minute(used) <= 1000
     assert busiest_minute([(at, 1) for at, _ in used]) <= 7
     assert (limiter.in_flight, len(limiter._waiters)) == (0, 0)
@@ -71,14 +74,14 @@ async def test_tokens_a_minute_hold_without_max_tokens():
     used = []
 
     def script(request):
-        used.append((now(), 20 + min(300, request.max_tokens)))
+        used.append((now(), 320))
         return Reply([Choice(says(7))], Tokens(20, used[-1][1] - 20))
 
     model = FakeModel(script, delay=1, tpm=5000)
     await asyncio.gather(*(solve("q", model=model) for _ in range(20)))
     assert 4000 < busiest_minute(used) <= 5000
     with pytest.raises(InputError, match="tpm"):
-        await solve("long " * 2000, model=model)
+        await solve("long " * 6000, model=model)
 
 
 @virtual

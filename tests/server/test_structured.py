@@ -91,7 +91,6 @@ async def test_replies_that_never_fit_end_the_vote(proxy):
     [
         (json.dumps({"poem": PROSE, "lines": 4}), {"response_format": JSON_OBJECT}),
         (Say('{"total": ', "length"), {"response_format": JSON_OBJECT}),
-        (calling(json.dumps({"body": PROSE})), {"tools": TOOLS}),
         (PROSE, {"tools": TOOLS}),
     ],
 )

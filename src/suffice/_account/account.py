@@ -2,12 +2,14 @@
 
 import threading
 import weakref
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from suffice._account.copies import CopyStats
 from suffice._account.limiter import Limiter
 from suffice._account.outage import Outage
+from suffice._account.prompts import PromptStats
 from suffice._account.replies import ReplyStats
 
 _FEWEST_ADMITTED = 256
@@ -32,8 +34,7 @@ class Account:
         self.limiter = Limiter(None, None, 1)
         self.admission = Limiter(None, None, _FEWEST_ADMITTED)
         """Questions beyond what keeps the backend full wait here, where they use little memory."""
-        self.replies = ReplyStats()
-        self.outage = Outage()
+        self.forget()
         self._slots: dict[Terms, weakref.ref[Limiter]] = {}
         self._lock = threading.RLock()  # The garbage collector may re-enter it.
 
@@ -49,7 +50,14 @@ class Account:
 
     def forget(self) -> None:
         self.limiter.forget()
-        self.replies, self.outage = ReplyStats(), Outage()
+        self.replies, self.prompts, self.outage = ReplyStats(), PromptStats(), Outage()
+        self._copies: dict[float | None, CopyStats] = {}
+
+    def copies_at(self, params: Mapping[str, Any]) -> CopyStats:
+        """Kept for each temperature, since a low one repeats itself where a high one doesn't."""
+        given = params.get("temperature")
+        temperature = round(min(max(given, 0), 2), 1) if isinstance(given, int | float) else None
+        return self._copies.get(temperature) or self._copies.setdefault(temperature, CopyStats())
 
     def _restate(self) -> None:
         with self._lock:

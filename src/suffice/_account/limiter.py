@@ -1,9 +1,12 @@
 """Requests a minute, tokens a minute and concurrency, served first come, first served.
 
-A call asks for a `Permit` and says the most tokens that it could take. It gets one at once if
+A call asks for a `Permit` and says how many tokens it expects to take. It gets one at once if
 nobody is waiting and all three limits have room. Otherwise it joins one queue. When the call ends,
 `release` frees its slot and corrects its tokens to the real count. It stays in the `Window` of the
 last minute's calls until it ages out.
+
+A large call at the front may have to wait most of a minute for its tokens. Much smaller ones pass
+it meanwhile, but only as many as will fit in the window beside it, so they can't keep it out.
 
 Nothing polls. The queue is served again on every release, and only its first waiter sets a timer,
 for the moment at which the window or a pause will next let it through. That timer is on the
@@ -21,6 +24,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 
 from suffice._account.pace import Pace
 from suffice._account.window import Window
@@ -28,6 +32,7 @@ from suffice._messages import Limits
 
 REGROWTH = 0.25
 """Concurrency regained with each reply after a 429, until a learnt pace takes over."""
+_LOOK_AHEAD = 64
 
 
 @dataclass(slots=True)
@@ -38,7 +43,7 @@ class Permit:
 
 
 class _Waiter:
-    __slots__ = ("due", "loop", "outcome", "tokens", "woken")
+    __slots__ = ("due", "loop", "outcome", "passed_by", "tokens", "woken")
 
     def __init__(self, loop: asyncio.AbstractEventLoop, tokens: int) -> None:
         self.loop, self.tokens = loop, tokens
@@ -46,6 +51,8 @@ class _Waiter:
         self.due = math.inf
         """When it should look again, if nothing wakes it sooner."""
         self.outcome: Permit | Exception | None = None
+        self.passed_by = 0
+        """Tokens of the smaller calls that went ahead of it."""
 
     def wake(self) -> None:
         if self.loop is asyncio.get_running_loop():
@@ -198,7 +205,23 @@ class Limiter:
                 if now + delay < waiter.due - 1e-9:
                     waiter.due = now + delay
                     waiter.wake()
+                self._let_small_calls_pass(waiter, now)
                 return
-            waiter.outcome = self._grant(waiter.tokens, now)
-            del self._waiters[waiter]
-            waiter.wake()
+            self._admit(waiter, now)
+
+    def _let_small_calls_pass(self, first: _Waiter, now: float) -> None:
+        if self.tpm == math.inf or self._delay(0, now) > 0:
+            return
+        for waiter in list(islice(self._waiters, 1, _LOOK_AHEAD)):
+            room = self.tpm - first.tokens - first.passed_by
+            if (
+                waiter.tokens <= min(room, first.tokens / 4)
+                and self._delay(waiter.tokens, now) <= 0
+            ):
+                first.passed_by += waiter.tokens
+                self._admit(waiter, now)
+
+    def _admit(self, waiter: _Waiter, now: float) -> None:
+        waiter.outcome = self._grant(waiter.tokens, now)
+        del self._waiters[waiter]
+        waiter.wake()

@@ -1,4 +1,4 @@
-"""What a model's replies have shown about it: their length, and how its server treats a request."""
+"""How long a model's replies are, and what its server does with an output cap."""
 
 import math
 
@@ -12,30 +12,34 @@ class ReplyStats:
         self.longest = 0.0
         """Completion tokens. It fades, so that one runaway reply isn't remembered for ever."""
         self.typical = 0.0
-        self.slowest = 0.0
         self.counts_tokens = True
-        self.hidden_prompt = 0
-        """Tokens that the server adds to prompts, beyond what any chat template explains."""
+        self.keeps_cap: bool | None = None
+        """True once a reply has stopped at its cap, and False for good once one has passed it."""
         self.ceiling = math.inf
         """The most that the model can write, once it has refused a larger cap."""
-        self.most_choices = math.inf
+        self.allowed_cap = math.inf
+        """The largest cap that the server or account takes, where no cap would be worse."""
+        self.tier: str | None = None
+        """The service tier that the latest reply named."""
 
-    def saw_reply(self, tokens: int, seconds: float, *, counted: bool, wanted_more: bool) -> None:
-        """`wanted_more` says that a cap of our own choosing cut the reply off."""
+    def saw_reply(self, tokens: float, *, counted: bool, tier: str | None) -> None:
         self.count += 1
-        self.counts_tokens = counted
-        wanted = max(tokens, min(4 * tokens, LONG_REPLY)) if wanted_more else tokens
-        self.longest = max(wanted, self.longest * 0.999)
-        self.typical += (tokens - self.typical) * (0.1 if self.typical else 1)
-        self.slowest = max(seconds, self.slowest * 0.99)
+        self.counts_tokens, self.tier = counted, tier
+        self.longest = max(tokens, self.longest * 0.999)
+        self.typical += (tokens - self.typical) / min(self.count, 20)
         if tokens > self.ceiling:
             self.ceiling = math.inf
+
+    def saw_cut_short(self, cap: int) -> None:
+        """A cap of our own choosing cut a reply off, so it would have been longer."""
+        self.longest = max(self.longest, cap, min(4 * cap, LONG_REPLY))
+        self.allowed_cap = math.inf  # It may have risen since, as an account's credit does.
+
+    def saw_cap(self, *, kept: bool) -> None:
+        self.keeps_cap = kept and self.keeps_cap is not False
 
     def saw_ceiling(self, tokens: float) -> None:
         self.ceiling = min(self.ceiling, tokens)
 
-    def saw_hidden_prompt(self, more_tokens: int) -> None:
-        self.hidden_prompt += max(0, more_tokens)
-
-    def saw_most_choices(self, choices: int) -> None:
-        self.most_choices = min(self.most_choices, choices)
+    def saw_allowed_cap(self, tokens: float) -> None:
+        self.allowed_cap = min(self.allowed_cap, tokens)

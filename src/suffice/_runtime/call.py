@@ -3,37 +3,27 @@
 import asyncio
 import logging
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-import orjson
-
-from suffice._messages import Choice, Message, Reply, Request
+from suffice._messages import Caching, Choice, Message, Reply, Request
 from suffice._model import Model
 from suffice._output import log
-from suffice._question import is_text
 from suffice._runtime import costs
 from suffice._runtime.caps import CallCap
-from suffice._runtime.choices import ChoiceBatcher, Unserved
-from suffice._runtime.clock import Clock
+from suffice._runtime.choices import Unserved
+from suffice._runtime.context import CallContext
 from suffice._runtime.ledger import Reservation
 from suffice._runtime.resume import SampleLog
 from suffice._runtime.retry import FIRST_BACKOFF, GaveUp, Retries
-from suffice._runtime.send import send
-from suffice.errors import BackendError, BackendUnavailable, CapTooLarge
+from suffice._tokens import TokenRange
+from suffice.errors import BackendError, BackendUnavailable, CapNotAllowed, CapTooLarge, InputError
 from suffice.result import Call
 from suffice.strategies import NoReply
 
-
-@dataclass(slots=True)
-class CallContext:
-    """What all of one question's calls share."""
-
-    affinity: Hashable
-    clock: Clock
-    batcher: ChoiceBatcher
-    on_send: Callable[[], None]
+_UNKNOWN_REPLY = 1024
+"""What an uncapped call is taken to write, before the model has replied at all."""
 
 
 @dataclass(slots=True)
@@ -57,14 +47,13 @@ class MeteredCall:
     ) -> None:
         self._context, self._books, self._model, self._key = context, books, model, key
         self._now = asyncio.get_running_loop().time
-        self._size = len(orjson.dumps(messages))
         self._cap = CallCap(model)
         self._retries: Retries | None = None
         self._took = 0.0
         self.request = Request(messages, None, params, affinity=context.affinity)
-        self.prompt_tokens = self.completion_tokens = 0
+        self.prompt, self.completion_tokens = TokenRange(0, 0, 0), 0
         self.is_retry = False
-        self.sent_at: float | None = None
+        self._sent_at: float | None = None
         """Set while the backend has the request."""
         self.last_failure: BackendError | None = None
 
@@ -72,13 +61,18 @@ class MeteredCall:
     def backoff(self) -> float:
         return self._retries.backoff if self._retries else FIRST_BACKOFF
 
+    @property
+    def timed_from(self) -> float:
+        """When the clock for lateness started. At the flex tier, a long wait is no fault."""
+        return math.inf if self._sent_at is None or self._model.tier == "flex" else self._sent_at
+
     async def choice(self) -> Choice:
         while True:
             try:
                 return await self._attempt()
             except Unserved:
                 continue
-            except CapTooLarge as refusal:
+            except (CapTooLarge, CapNotAllowed) as refusal:
                 self._cap.refused(refusal)
             except BackendUnavailable as failure:
                 await self._back_off(failure)
@@ -90,14 +84,17 @@ class MeteredCall:
             self.is_retry = True
 
     def lower_cap(self, cap: int) -> None:
-        if cap < min(self.completion_tokens, self._model.account.replies.ceiling):
-            self.request = replace(self.request, max_tokens=cap)
-        self.completion_tokens = cap
+        self._cap.lower(cap)
+        self._follow_cap()
+
+    def set_caching(self, caching: Caching | None) -> None:
+        self.request = replace(self.request, caching=caching)
 
     async def sending(self) -> None:
         if log := self._books.log:
             await log.sending(self._key, self, self._failed("", "cancelled", self._worst_bill()))
-        self.sent_at = self._now()
+        self._sent_at = self._now()
+        self._context.sharing.sent(self._model)
         self._context.on_send()
 
     async def _back_off(self, failure: BackendUnavailable) -> None:
@@ -111,18 +108,19 @@ class MeteredCall:
         model, books = self._model, self._books
         drawn, call = self._prepare(), None
         try:
-            reply = await (self._context.batcher.send if model.n > 1 else send)(model, self)
+            reply = await self._context.send(model, self)
             call = self._replied(reply)
-            if self._learn_from(reply, call):
-                message = "A reply was cut off at the cap that the budget or tpm allows."
+            self._context.sizes.check_whole(model, self.request.messages)
+            if self._cap.cut_short(call.finish, call.tokens.completion):
+                message = "A reply was cut off at the cap that the budget allows. Raise the budget."
                 raise NoReply("budget", message)
             return reply.choices[0]
         except BaseException as error:
-            if call is None and self.sent_at is not None:
+            if call is None and self._sent_at is not None:
                 call = self._lost(error)
             raise
         finally:
-            self.sent_at = None
+            self._sent_at = None
             if books.reservation:
                 tokens, usd = (sum(call.tokens[:2]), call.usd or 0) if call else (0, 0.0)
                 books.reservation.settle(drawn, tokens, usd)
@@ -135,37 +133,31 @@ class MeteredCall:
     def _prepare(self) -> tuple[float, float]:
         """Size the next attempt, and draw its worst case from the reservation."""
         model, reservation, cap = self._model, self._books.reservation, self._cap
-        self.prompt_tokens = costs.prompt_bound(model, self._size)
-        cap.choose(self.prompt_tokens, reservation)
-        self.completion_tokens = cap.reserved or int(model.account.replies.longest) or 1
-        if self.request.max_tokens != cap.sent:
-            self.request = replace(self.request, max_tokens=cap.sent)
+        self.prompt = self._context.sizes.of(model, self.request.messages)
+        if (tpm := model.account.limiter.stated.tpm) and self.prompt.likely > tpm:
+            raise InputError(
+                f"The prompt has about {self.prompt.likely:,} tokens, which tpm={tpm:,} can never "
+                "admit. Shorten it or raise tpm."
+            )
+        cap.choose(self.prompt.most, reservation)
+        self._follow_cap()
         if not (reservation and cap.reserved):
             return 0.0, 0.0
-        drawn = costs.worst_calls(model, self.prompt_tokens).at(cap.reserved)
+        drawn = costs.worst_calls(model, self.prompt.most).at(cap.reserved)
         reservation.draw(*drawn)
         return drawn
 
-    def _learn_from(self, reply: Reply, call: Call) -> bool:
-        """Tell the account what the reply shows. True if our own cap cut it off."""
-        model, account = self._model, self._model.account
-        replies = account.replies
-        if call.tokens.prompt > self.prompt_tokens and is_text(self.request.messages):
-            replies.saw_hidden_prompt(call.tokens.prompt - costs.prompt_bound(model, self._size))
-        if not replies.count and account.limiter.tpm < math.inf:
-            # Those in the queue got their caps before any reply was seen, so they choose again.
-            account.limiter.turn_away(Unserved)
-        # A limit that a server named is believed only now that going without a cap has worked.
-        replies.saw_ceiling(self._cap.claimed_ceiling)
-        too_low = call.finish == "length" and self._cap.was_too_low(call.tokens.completion)
-        written, counted = costs.written_tokens(reply), not call.estimated
-        replies.saw_reply(written, call.seconds, counted=counted, wanted_more=too_low)
-        account.outage.saw_reply()
-        return too_low
+    def _follow_cap(self) -> None:
+        cap, replies = self._cap, self._model.account.replies
+        self.completion_tokens = cap.reserved or int(replies.longest) or _UNKNOWN_REPLY
+        if replies.keeps_cap is False:
+            self.completion_tokens = max(self.completion_tokens, int(replies.longest))
+        if self.request.max_tokens != cap.sent:
+            self.request = replace(self.request, max_tokens=cap.sent)
 
     def _replied(self, reply: Reply) -> Call:
         choice = reply.choices[0]
-        bill = costs.reply_bill(self._model, reply, self.prompt_tokens, self._cap.reserved)
+        bill = costs.reply_bill(self._model, reply, self.prompt.most, self._cap.reserved)
         head = self._model.name, self.request.messages, choice.to_text(), choice.finish
         return Call(*head, *bill, *self._times(), choice=choice)
 
@@ -182,9 +174,9 @@ class MeteredCall:
         return Call(self._model.name, self.request.messages, why, how, *bill, *self._times())
 
     def _worst_bill(self) -> costs.Bill:
-        return costs.worst_bill(self._model, self.prompt_tokens, self.completion_tokens)
+        return costs.worst_bill(self._model, self.prompt.most, self.completion_tokens)
 
     def _times(self) -> tuple[float, float]:
         """When the attempt left, on the question's clock, and how long it has taken."""
-        seconds = 0.0 if self.sent_at is None else self._now() - self.sent_at
+        seconds = 0.0 if self._sent_at is None else self._now() - self._sent_at
         return self._context.clock.elapsed - seconds, seconds

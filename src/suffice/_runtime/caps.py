@@ -5,12 +5,19 @@ low one cuts replies off, which wastes what they cost. A high one reserves so mu
 can run at once. The user's `max_tokens` settles the matter. Without it, a cap is narrowed in steps:
 
 1. `sample_cap` proposes a share of the budget, but no less than the model's recent replies need.
-2. `affordable_cap` lowers that to what the ledgers can hold, or makes the sample wait.
-3. `CallCap` fits each call of the sample into the rate limit, the model's own ceiling and what the
-   reservation has left. It also sees whether the reply ran into a cap that was our choice, in which
-   case the model's later caps are larger.
+   While little is known of those, it proposes enough for a long one, since a series of tries that
+   are cut off could use up a budget that one whole reply would have fitted.
+2. `funding` lowers that to what the ledgers can hold, or makes the sample wait.
+3. `CallCap` fits each call of the sample into the model's own ceiling and what the reservation has
+   left. It also sees whether the reply ran into a cap that was our choice, in which case the
+   model's later caps are larger.
 
 With no limit that needs one, no cap is sent.
+
+Some servers ignore a cap, or leave reasoning out of it. So until a reply has been seen to stop at
+its cap, each call is held at `possible_reply`, which is what it might write regardless. That starts
+very high and falls as replies come in, so calls open up gradually. A sample whose hold doesn't fit
+may still go if it is the only one, a call at a time. The bill can then pass a limit by one call.
 """
 
 import math
@@ -21,26 +28,39 @@ from suffice._account.replies import LONG_REPLY
 from suffice._model import Model
 from suffice._runtime.costs import WorstCase, likely_reply, worst_calls
 from suffice._runtime.ledger import Ledger, Reservation
-from suffice.errors import CapTooLarge, InputError, PromptTooLong
+from suffice.errors import CapNotAllowed, CapTooLarge, PromptTooLong
 from suffice.strategies import NoReply
 from suffice.strategies.arm import Arm
 
-_SMALLEST_CAP = 16
+_SMALLEST_CAP = 8
 _SHORT_REPLY = 256
-_FIRST_CAP = 1024
 _GENEROUS_CAP = 65_536
 """A derived cap goes above this only for a model that has needed to."""
 _LARGEST_CALLERS_CAP = 131_072
+_TRUST_A_REPLY = 3
+_KNOWN_AFTER = 8
+"""Replies, after which a model's usual length is taken as known."""
 _BLIND_PARTS = 16
 """Until a model has replied, one such part of a total is staked on caps that are guesses."""
+_BLIND_SHARE = 7 / 8
+"""A first try leaves the rest of a budget, so that a lost call can be retried."""
 _CALLS_A_MINUTE = 16
-"""A derived cap leaves room for this many calls under a tokens-a-minute limit."""
+"""A derived cap leaves room for this many calls under a limit that counts caps."""
 
 
 class CapRange(NamedTuple):
     wanted: float
     least: float
     """Below this, a sample is not worth starting."""
+    is_guess: bool
+
+
+class Funding(NamedTuple):
+    cap: int
+    held: float
+    """The length of reply to hold money for."""
+    is_exposed: bool
+    """A call might write more than is held, so only one may be in flight."""
 
 
 def ample_cap(model: Model) -> int:
@@ -51,40 +71,59 @@ def ample_cap(model: Model) -> int:
     return int(min(max(2 * replies.longest, _SHORT_REPLY), replies.ceiling))
 
 
-def sample_cap(arm: Arm, share: float, usual: float | None, *, under_total: bool) -> CapRange:
+def possible_reply(model: Model, cap: float) -> float:
+    """What one call might write under this cap."""
+    replies = model.account.replies
+    if replies.keeps_cap or model.traits.embedded:
+        return cap
+    # The chance that the next reply is far longer than all before it falls as one over their count.
+    unseen = _GENEROUS_CAP / (1 + _TRUST_A_REPLY * replies.count)
+    return max(cap, min(max(2 * replies.longest, unseen), replies.ceiling))
+
+
+def sample_cap(
+    arm: Arm, share: float, usual: float | None, *, alone: bool, under_total: bool
+) -> CapRange:
     """`share` is the cap that the sample's part of the budget buys.
 
-    `usual` is the length of this question's replies so far, if it has had any.
+    `usual` is the length of this question's replies so far, if it has had any. A sample that
+    goes `alone` under its own budget takes nothing from others by reserving much.
     """
-    wanted = 0.0
+    wanted, is_guess, uncapped = 0.0, False, 0
     for model in arm.models:
-        replies = model.account.replies
-        # A question can afford to learn from a cut-off. A batch would learn it many times at once.
-        ample = ample_cap(model) if replies.count or under_total else _FIRST_CAP
+        replies, ample = model.account.replies, ample_cap(model)
         # Where tokens aren't counted the whole cap is booked, so a generous one is dear.
-        generous = min(share, _GENEROUS_CAP) if replies.counts_tokens else 0
-        wanted = max(wanted, model.max_tokens or max(ample, generous))
+        if replies.counts_tokens and not model.max_tokens:
+            is_guess |= usual is None and (alone or replies.count < _KNOWN_AFTER)
+            ample = max(ample, int(min(share, _GENEROUS_CAP)), LONG_REPLY * is_guess)
+        wanted = max(wanted, model.max_tokens or ample)
+        if replies.keeps_cap is False:
+            uncapped = max(uncapped, likely_reply(model))
     if usual is None:
-        # One call is worth a try on any budget of its own, but half a debate buys no vote.
-        usual = likely_reply(arm.model) if under_total or arm.shape.calls > 1 else 0
-    return CapRange(wanted, min(wanted, max(usual, _SMALLEST_CAP)))
+        # One call is worth a try on any budget of its own.
+        usual = likely_reply(arm.model) if under_total else 0
+    return CapRange(wanted, max(min(wanted, max(usual, _SMALLEST_CAP)), uncapped), is_guess)
 
 
-def affordable_cap(
-    model: Model, worst: WorstCase, caps: CapRange, ledgers: Sequence[Ledger], total: Ledger | None
-) -> int | None:
-    """The cap to reserve a sample at, or None if it has to wait or can't be paid for."""
-    if total and total.reservations and not (model.max_tokens or model.account.replies.count):
+def funding(
+    arm: Arm, worst: WorstCase, caps: CapRange, ledgers: Sequence[Ledger], total: Ledger | None
+) -> Funding | None:
+    """How to reserve a sample, or None if it has to wait or can't be paid for."""
+    if total and total.reservations and caps.is_guess and not arm.model.account.replies.count:
         parts = _BLIND_PARTS * (total.reservations + 1)
         if worst.largest_cap(total.tokens / parts, total.usd / parts) < caps.wanted:
             return None
-    cap = caps.wanted
+    held = possible = max(possible_reply(model, caps.wanted) for model in arm.models)
     for ledger in ledgers:
-        if (fits := ledger.largest_cap(worst)) < caps.wanted:
+        if (fits := ledger.largest_cap(worst)) < possible:
             if ledger.reservations or fits < caps.least:
                 return None  # Any samples in flight will hand back most of what they hold.
-            cap = min(cap, fits)
-    return int(cap)
+            held = min(held, fits)
+    cap = min(caps.wanted, held)
+    if caps.is_guess and cap < caps.wanted:
+        cap = max(cap * _BLIND_SHARE, min(cap, _SHORT_REPLY))
+    is_exposed = any(possible_reply(model, cap) > held for model in arm.models)
+    return Funding(int(cap), held, is_exposed)
 
 
 class CallCap:
@@ -93,7 +132,7 @@ class CallCap:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._refused: int | None = None
-        self.claimed_ceiling = math.inf
+        self._claimed_ceiling = math.inf
         """What a server said that the model can write, when it refused a cap."""
         self.reserved: int | None = None
         """The most that this attempt can write, if anything bounds it."""
@@ -117,35 +156,52 @@ class CallCap:
                     cap, self._refused = int(affordable), None
         self.reserved = cap
 
-    def refused(self, refusal: CapTooLarge) -> None:
-        """The model's own limit is below the cap, so going without one is within budget."""
-        if self._refused or self.reserved is None:
+    def refused(self, refusal: CapTooLarge | CapNotAllowed) -> None:
+        """Mend the next attempt, or raise if the cap can't be what is wrong."""
+        tried = self.sent or self._model.account.replies.ceiling
+        if isinstance(refusal, CapNotAllowed):
+            lower = min(refusal.limit or math.inf, 0.9 * tried if refusal.limit else tried / 4)
+            if not _SMALLEST_CAP <= lower < math.inf:
+                raise refusal
+            self._model.account.replies.saw_allowed_cap(lower)
+            self._refused = None
+        elif self._refused or self.reserved is None:
             too_long = PromptTooLong(str(refusal))
             too_long.complaint = refusal.complaint
             raise too_long from None
-        self._refused, self.claimed_ceiling = self.reserved, refusal.limit or math.inf
+        else:  # The model's own limit is below the cap, so going without one is within budget.
+            self._refused, self._claimed_ceiling = self.reserved, refusal.limit or math.inf
 
-    def was_too_low(self, written: int) -> bool:
-        """Whether a reply that was cut off at this length met a cap of ours, not the user's."""
-        cap = self.reserved or math.inf
-        return 0.9 * cap <= written and cap < (self._model.max_tokens or math.inf)
+    def lower(self, cap: int) -> None:
+        if cap < min(self.reserved or math.inf, self._model.account.replies.ceiling):
+            self.reserved, self._refused = cap, None
+
+    def cut_short(self, finish: str, written: int) -> bool:
+        """Learn from a reply, and say whether a cap of ours, not the user's, cut it off."""
+        replies, cap = self._model.account.replies, self.reserved or math.inf
+        # A limit that a server named is believed only now that going without a cap has worked.
+        if self._claimed_ceiling >= written:
+            replies.saw_ceiling(self._claimed_ceiling)
+        if finish != "length" or written < 0.9 * cap or cap >= (self._model.max_tokens or math.inf):
+            return False
+        replies.saw_cut_short(int(cap))
+        return True
 
     def _within_limits(self, prompt: int, reservation: Reservation | None) -> int | None:
-        model, limiter = self._model, self._model.account.limiter
+        model, replies, tpm = (
+            self._model,
+            self._model.account.replies,
+            self._model.account.limiter.tpm,
+        )
         cap = min(model.max_tokens or math.inf, reservation.cap if reservation else math.inf)
         if cap == math.inf and model.shared and model.shared.usd:
             cap = max(ample_cap(model), _GENEROUS_CAP)  # A worst case to hold in the shared cap.
-        tpm, stated_tpm = limiter.tpm, limiter.stated.tpm
-        if not model.max_tokens and tpm < math.inf and (cap < math.inf or stated_tpm):
-            cap = min(cap, max(min(ample_cap(model), tpm / 2), tpm / _CALLS_A_MINUTE))
-        if stated_tpm:
-            if stated_tpm - prompt < min(cap, _SMALLEST_CAP):
-                raise InputError(
-                    f"The prompt may count as {prompt:,} tokens, which tpm={stated_tpm:,} can "
-                    "never admit. Shorten it or raise tpm."
-                )
-            cap = min(cap, stated_tpm - prompt)
-        return None if cap == math.inf else int(min(cap, model.account.replies.ceiling))
+        if model.traits.counts_cap and max(cap, tpm) < math.inf:
+            if not model.max_tokens:
+                cap = min(cap, max(ample_cap(model), tpm / _CALLS_A_MINUTE))
+            cap = min(cap, max(tpm - prompt, _SHORT_REPLY))
+        cap = min(cap, replies.allowed_cap)
+        return None if cap == math.inf else int(min(cap, replies.ceiling))
 
 
 def shared_quota_caps(model: Model, reserved: int, sent: int | None) -> tuple[int, int, int]:

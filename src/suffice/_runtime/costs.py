@@ -1,17 +1,22 @@
 """What calls and samples cost: at worst, most likely, and once they have replied."""
 
 import math
+from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
-from suffice._messages import Reply, Tokens
+from suffice._messages import Choice, Reply, Tokens
 from suffice._model import Model
+from suffice._pricing import Price
+from suffice._tokens import TokenRange, count_text
+from suffice.strategies import Shape
 from suffice.strategies.arm import Arm
 
-_TEMPLATE_TOKENS = 48
-"""What a chat template may add, such as a default system prompt."""
-_BYTES_A_TOKEN = 4
 _GUESSED_REPLY = 256
+_STRATEGY_WORDING = 12, 80
+"""Tokens that a one-call strategy adds to the question, and that a longer one adds to each call."""
+_BOUND_OF_QUOTED = 2
+"""A reply that is quoted in a later prompt is bounded anew, at about this many times its tokens."""
 
 
 @dataclass(slots=True)
@@ -23,7 +28,7 @@ class WorstCase:
     tokens_per_cap: float
     usd_per_cap: float
 
-    def at(self, cap: int) -> tuple[float, float]:
+    def at(self, cap: float) -> tuple[float, float]:
         return self.tokens + cap * self.tokens_per_cap, self.usd + cap * self.usd_per_cap
 
     def largest_cap(self, tokens: float, usd: float) -> float:
@@ -44,14 +49,9 @@ class Bill(NamedTuple):
 NO_BILL = Bill(Tokens(0, 0), 0.0, estimated=False)
 
 
-def prompt_bound(model: Model, size: int) -> int:
-    """The most tokens that messages of `size` bytes can count as."""
-    return size + _TEMPLATE_TOKENS + model.params_size + model.account.replies.hidden_prompt
-
-
 def worst_calls(model: Model, prompt: float, calls: int = 1, prompt_per_cap: int = 0) -> WorstCase:
     """Calls whose prompts come to `prompt` tokens, and `prompt_per_cap` times the cap more."""
-    if (price := model.price) is None:
+    if (price := _dearest_price(model)) is None:
         return WorstCase(prompt, 0, prompt_per_cap + calls, 0)
     rates = price.rates(prompt / calls)
     return WorstCase(
@@ -62,16 +62,15 @@ def worst_calls(model: Model, prompt: float, calls: int = 1, prompt_per_cap: int
     )
 
 
-def worst_sample(arm: Arm, size: int) -> WorstCase:
-    """A whole sample on a question of `size` bytes, at its dearest model."""
-    calls, quoted, restated = arm.shape
-    wording = 400 if quoted else 64
+def worst_sample(arm: Arm, shape: Shape, prompt_of: Callable[[Model], TokenRange]) -> WorstCase:
+    """Calls of this shape, at the arm's dearest model. `prompt_of` sizes the bare question."""
+    wording = _STRATEGY_WORDING[bool(shape.quoted)]
     cases = [
         worst_calls(
             model,
-            calls * prompt_bound(model, size + wording) + restated * size,
-            calls,
-            quoted * _BYTES_A_TOKEN,
+            (shape.calls + shape.restated) * (prompt_of(model).most + wording),
+            shape.calls,
+            shape.quoted * _BOUND_OF_QUOTED,
         )
         for model in arm.models
     ]
@@ -79,16 +78,16 @@ def worst_sample(arm: Arm, size: int) -> WorstCase:
 
 
 def likely_reply(model: Model) -> int:
-    typical = model.account.replies.typical or _GUESSED_REPLY
-    return math.ceil(min(typical, model.max_tokens or math.inf))
+    replies = model.account.replies
+    cap = model.max_tokens if replies.keeps_cap is not False else None
+    return math.ceil(min(replies.typical or _GUESSED_REPLY, cap or math.inf))
 
 
-def likely_sample(arm: Arm, size: int) -> tuple[float, float]:
+def likely_sample(arm: Arm, prompt: int) -> tuple[float, float]:
     """A guess at a sample's tokens and dollars, for planning only."""
-    calls, quoted, restated = arm.shape
-    reply = likely_reply(arm.model)
-    prompt = (calls + restated) * size / _BYTES_A_TOKEN + quoted * reply
-    return worst_calls(arm.model, prompt, calls).at(reply)
+    shape, reply = arm.shape, likely_reply(arm.model)
+    prompts = (shape.calls + shape.restated) * prompt + shape.quoted * reply
+    return worst_calls(arm.model, prompts, shape.calls).at(reply)
 
 
 def worst_bill(model: Model, prompt: int, completion: int) -> Bill:
@@ -99,18 +98,28 @@ def worst_bill(model: Model, prompt: int, completion: int) -> Bill:
 
 def reply_bill(model: Model, reply: Reply, prompt: int, cap: int | None) -> Bill:
     """`prompt` and `cap` bound what is booked if the reply has no counts of its own."""
-    tokens = reply.tokens
-    if tokens is None:
-        # Hidden reasoning may have filled the cap.
-        tokens = Tokens(prompt, cap * len(reply.choices) if cap else written_tokens(reply))
+    tokens = reply.tokens or Tokens(prompt, sum(_uncounted(c, cap) for c in reply.choices))
     usd = None if model.stated_price else reply.usd
     if usd is None and (price := model.price_at(reply.tier)):
         usd = price.of(tokens)
     return Bill(tokens, usd, estimated=reply.tokens is None)
 
 
-def written_tokens(reply: Reply) -> int:
-    """The reply's own count, or else the most that its text can hold."""
-    if reply.tokens:
-        return reply.tokens.completion
-    return sum(len(choice.to_text().encode(errors="replace")) for choice in reply.choices)
+def text_tokens(choice: Choice) -> TokenRange:
+    return count_text(choice.reasoning + choice.to_text())
+
+
+def _uncounted(choice: Choice, cap: int | None) -> int:
+    """The cap, which hidden reasoning may have filled, unless the text shows that it was passed."""
+    written = text_tokens(choice)
+    passed = cap is None or (written.least if choice.finish == "length" else written.likely) > cap
+    return written.most if cap is None or passed else cap
+
+
+def _dearest_price(model: Model) -> Price | None:
+    """A server may ignore the tier asked for, or serve a dearer one as its last reply did."""
+    tier = model.account.replies.tier
+    if not (price := model.price) or not (tier or model.tier):
+        return price
+    served = filter(None, (price, model.price_at(None), model.price_at(tier)))
+    return max(served, key=lambda each: each.per_million)

@@ -70,7 +70,7 @@ class Ledger:
 
 
 class Reservation:
-    """One sample's hold in every ledger that pays for it, sized for an output cap of `cap`."""
+    """One sample's hold in every ledger that pays for it. Its calls get an output cap of `cap`."""
 
     __slots__ = ("_ledgers", "_spare_tokens", "_spare_usd", "cap")
 

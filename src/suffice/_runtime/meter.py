@@ -13,26 +13,37 @@ from typing import Any, Literal
 from suffice._budget import UNSTATED_SAMPLES, Budget
 from suffice._messages import Choice, Message
 from suffice._model import Model
-from suffice._question import Question, is_text
 from suffice._runtime import caps, costs
 from suffice._runtime.allocator import Share
-from suffice._runtime.call import CallContext, MeteredCall, SampleBooks
+from suffice._runtime.call import MeteredCall, SampleBooks
+from suffice._runtime.context import CallContext
 from suffice._runtime.ledger import Ledger, Reservation
+from suffice._runtime.prompts import PromptSizes
 from suffice._runtime.resume import Recall
 from suffice._runtime.setup import Setup
 from suffice._tasks import cancel_and_wait
+from suffice._tokens import TokenRange
+from suffice.control.billing import Margins
+from suffice.control.poll import Offer
 from suffice.errors import BackendError, InputError
 from suffice.result import Call, Sample, Usage
+from suffice.strategies import Shape
 from suffice.strategies.arm import Arm
 
 
 class SampleMeter:
-    """One sample's calls, from this run and earlier ones."""
+    """One sample's calls, from this run and earlier ones. They take turns if `one_at_a_time`."""
 
     def __init__(
-        self, context: CallContext, reservation: Reservation | None, recall: Recall | None
+        self,
+        context: CallContext,
+        reservation: Reservation | None,
+        recall: Recall | None,
+        *,
+        one_at_a_time: bool = False,
     ) -> None:
         self._context, self._recall = context, recall
+        self._turn = asyncio.Lock() if one_at_a_time else None
         self._made: list[Call] = []
         self._books = SampleBooks(reservation, recall.log if recall else None, self._made.append)
         self._active: dict[MeteredCall, asyncio.Task[Any] | None] = {}
@@ -45,7 +56,7 @@ class SampleMeter:
     @property
     def sent_at(self) -> float:
         """When the oldest of its calls in flight left. Time in a queue doesn't count."""
-        return min((c.sent_at for c in self._active if c.sent_at is not None), default=math.inf)
+        return min([call.timed_from for call in self._active], default=math.inf)
 
     async def call(
         self, model: Model, messages: Sequence[Message], params: Mapping[str, Any]
@@ -58,7 +69,10 @@ class SampleMeter:
         call = MeteredCall(self._context, self._books, model, messages, params, key)
         self._active[call] = asyncio.current_task()
         try:
-            return await call.choice()
+            if self._turn is None:
+                return await call.choice()
+            async with self._turn:
+                return await call.choice()
         finally:
             del self._active[call]
             self.last_failure = call.last_failure or self.last_failure
@@ -75,16 +89,16 @@ class SampleMeter:
 class _ArmCosts:
     """What one arm's samples cost on this question."""
 
-    def __init__(self, arm: Arm, prompt_size: int) -> None:
-        self.arm, self._size = arm, prompt_size
-        self._worst: costs.WorstCase | None = None
+    def __init__(self, arm: Arm, sizes: PromptSizes, instruction: str) -> None:
+        self.arm, self._sizes, self._instruction = arm, sizes, instruction
         self._tokens = self._usd = 0.0
         self._samples = self._replies = self._reply_tokens = 0
 
-    @property
-    def worst(self) -> costs.WorstCase:
-        self._worst = self._worst or costs.worst_sample(self.arm, self._size)
-        return self._worst
+    def worst_cases(self) -> list[costs.WorstCase]:
+        """For the whole sample, and then for as little of it as still gives a vote."""
+        whole = self.arm.shape
+        shapes = [whole, Shape(whole.essential)] if whole.essential else [whole]
+        return [costs.worst_sample(self.arm, shape, self._prompt) for shape in shapes]
 
     @property
     def mean(self) -> tuple[float, float] | None:
@@ -97,7 +111,10 @@ class _ArmCosts:
         return self._reply_tokens / self._replies if self._replies else None
 
     def guess(self) -> tuple[float, float]:
-        return costs.likely_sample(self.arm, self._size)
+        return costs.likely_sample(self.arm, self._prompt(self.arm.model).likely)
+
+    def _prompt(self, model: Model) -> TokenRange:
+        return self._sizes.of_question(model, self._instruction)
 
     def add(self, sample: Sample) -> None:
         before = self._replies
@@ -111,27 +128,31 @@ class _ArmCosts:
 
 
 class Meter:
-    """`sizes` has the bytes of each arm's prompt. `share` is the question's part in a batch."""
+    """`instructions` has each arm's wording. `share` is the question's part in a batch."""
 
     def __init__(
         self,
         setup: Setup,
-        question: Question,
-        sizes: Sequence[int],
+        instructions: Sequence[str],
         budget: Budget,
         context: CallContext,
         share: Share | None,
     ) -> None:
         self._setup, self._context, self._share = setup, context, share
-        self._arms = [_ArmCosts(arm, size) for arm, size in zip(setup.arms, sizes, strict=True)]
+        self._arms = [
+            _ArmCosts(arm, context.sizes, text)
+            for arm, text in zip(setup.arms, instructions, strict=True)
+        ]
         self._own = Ledger(budget, samples=UNSTATED_SAMPLES)
         self._total = share.total if share and share.total.limits_cost else None
         self._paying = [each for each in (self._own, self._total) if each and each.limits_cost]
-        if self._paying and not is_text(question.messages):
-            raise InputError(
-                "The tokens in an image, sound or file can't be known before it is sent, so a "
-                "token or dollar limit couldn't be kept. Budget this question in samples."
-            )
+        for model in setup.models:
+            has_limit = self._paying or (model.shared and model.shared.usd)
+            if has_limit and not context.sizes.is_bounded(model):
+                raise InputError(
+                    "The tokens in a sound, video or file can't be known before it is sent, so a "
+                    "token or dollar limit couldn't be kept. Budget this question in samples."
+                )
         self._unit: Literal["usd", "tokens"] | None = None
         """None where there is nothing to compare a sample's cost with."""
         if self._total or len(setup.arms) > 1:
@@ -147,30 +168,35 @@ class Meter:
     def shares_a_cost_limit(self) -> bool:
         return self._total is not None
 
-    def offer(self, arm: int, pending: int, prepaid: int) -> tuple[int, float]:
-        """Room for more samples, and the cost of one. `prepaid` ones are already counted."""
-        own, room = self._own, self._own.samples + prepaid
-        if mean := self._arms[arm].mean:
+    def offer(self, arm: int, pending: int, prepaid: int) -> Offer:
+        """`prepaid` samples are stored ones, which the budget has already counted."""
+        own, room, spent = self._own, self._own.samples + prepaid, self._arms[arm]
+        # A longer strategy's calls differ from each other, so its samples share less.
+        is_plain = spent.arm.shape.calls == 1
+        margins = self._context.sharing.margins(spent.arm.model) if is_plain else Margins()
+        if mean := spent.mean:
             tokens, usd = mean
             fits = min(own.tokens / tokens, own.usd / usd if usd else math.inf)
             room = min(room, max(0, fits - pending))
         else:
-            tokens, usd = self._arms[arm].guess() if self._unit else (1, 1)
+            tokens, usd = spent.guess() if self._unit else (1, 1)
         cost = (usd if self._unit == "usd" else tokens) or 1e-12
-        return 0 if arm in self._unaffordable else int(room), cost
+        return Offer(0 if arm in self._unaffordable else int(room), cost, margins)
 
     async def open(
         self, arm: int, round_size: int, recall: Recall | None, *, prepaid: bool
     ) -> SampleMeter | None:
         """Reserve one of a round's samples, or give None if that can't be done now."""
-        reservation = None
-        if self._paying and not (reservation := await self._reserve(arm, round_size)):
-            if not self._in_flight:
-                self._unaffordable.add(arm)
-            return None
+        reservation, is_exposed = None, False
+        if self._paying:
+            if not (reserved := await self._reserve(self._arms[arm], round_size)):
+                if not self._in_flight:
+                    self._unaffordable.add(arm)
+                return None
+            reservation, is_exposed = reserved
         self._own.take_samples(not prepaid)
         self._in_flight += 1
-        return SampleMeter(self._context, reservation, recall)
+        return SampleMeter(self._context, reservation, recall, one_at_a_time=is_exposed)
 
     def close(self, arm: int, meter: SampleMeter, sample: Sample) -> None:
         meter.close()
@@ -193,26 +219,28 @@ class Meter:
         if sample.outcome != "cancelled":
             self._arms[arm].add(sample)
 
-    async def _reserve(self, arm: int, round_size: int) -> Reservation | None:
-        spent, total = self._arms[arm], self._total
+    async def _reserve(self, spent: _ArmCosts, round_size: int) -> tuple[Reservation, bool] | None:
+        arm, total = spent.arm, self._total
         while True:
+            cases = spent.worst_cases()
+            share = self._share_cap(cases[0], round_size)
+            alone = round_size == 1 and not total
             wanted = caps.sample_cap(
-                spent.arm,
-                self._share_cap(spent, round_size),
-                spent.mean_reply,
-                under_total=bool(total),
+                arm, share, spent.mean_reply, alone=alone, under_total=bool(total)
             )
-            if cap := caps.affordable_cap(
-                spent.arm.model, spent.worst, wanted, self._paying, total
-            ):
-                return Reservation(self._paying, cap, *spent.worst.at(cap))
-            fits_alone = self._own.largest_cap(spent.worst) >= wanted.least
+            # If a whole sample would leave its replies too little room, its essential calls get it.
+            room = min(cases[0].largest_cap(left.tokens, left.usd) for left in self._paying)
+            is_tight = room < max(wanted.least, min(wanted.wanted, caps.ample_cap(arm.model)))
+            worst = cases[-1] if is_tight else cases[0]
+            if funds := caps.funding(arm, worst, wanted, self._paying, total):
+                return Reservation(self._paying, funds.cap, *worst.at(funds.held)), funds.is_exposed
+            fits_alone = self._own.largest_cap(worst) >= wanted.least
             if self._in_flight or not (total and total.reservations and fits_alone):
                 return None
             await total.next_release()  # Only other questions' reservations are in the way.
 
-    def _share_cap(self, spent: _ArmCosts, round_size: int) -> float:
+    def _share_cap(self, worst: costs.WorstCase, round_size: int) -> float:
         """More parts than samples, so that retries and later samples find something left."""
         batch = 8 * self._share.capacity if self._share else 0
         parts = [(left, 2 * round_size if left is self._own else batch) for left in self._paying]
-        return min(spent.worst.largest_cap(left.tokens / n, left.usd / n) for left, n in parts)
+        return min(worst.largest_cap(left.tokens / n, left.usd / n) for left, n in parts)

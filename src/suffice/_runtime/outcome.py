@@ -1,19 +1,26 @@
 """From a finished vote to its Result, with the true reason for stopping."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import cast
 
-from suffice._runtime.votes import Votes
+from suffice._runtime.votes import Votes, may_hide_an_answer
+from suffice.control import Verdict
+from suffice.control.doubts import could_be_reversed, unread_beside
 from suffice.control.poll import Poll
-from suffice.result import NoVote, Result, Sample, Step, StopReason, Usage
+from suffice.result import Result, Sample, Step, StopReason, Usage
 
-_REPEATED_CONFIDENCE = 0.5
+_COPIED_CONFIDENCE = 0.5
+_COPIES = (
+    "The backend gave copies of its earlier replies, and they count as one sample. Check that the "
+    "server samples at a temperature above zero, and that no response cache stands before it."
+)
 _ADVICE = {
-    "identical_replies": "The backend gave the same text every time, so the votes count as one. "
-    "Raise the temperature, and check that the server samples and doesn't cache.",
-    "no_answer": "No reply held an answer of the kind asked for.",
+    "no_answer": "A reply held no answer of the kind asked for. Check the kind, or ask for a short "
+    "answer in the question.",
     "rejected": "The check rejected every answer.",
 }
+_UNAFFORDABLE = "The budget can't cover one sample's worst case."
 
 
 def conclude(
@@ -24,23 +31,19 @@ def conclude(
     stop: StopReason,
     error: str | None,
 ) -> Result:
-    answer, counts, confidence, p_correct = poll.verdict()
-    trace = tuple(votes.as_counted(each) if isinstance(each, Sample) else each for each in trace)
+    verdict = poll.verdict()
+    name, counts, confidence, p_correct = verdict
+    trace = tuple([votes.as_counted(each) if isinstance(each, Sample) else each for each in trace])
     samples = [event for event in trace if isinstance(event, Sample)]
-    if stop not in ("error", "cancelled"):
-        backers = [arm for arm, tally in enumerate(poll.tallies) if answer in tally.counts]
-        asked = {arm for arm, tally in enumerate(poll.tallies) if tally.votes}
-        if backers and all(map(votes.repeats_itself, backers)):
-            stop, error = "identical_replies", _ADVICE["identical_replies"]
-            confidence, p_correct = min(confidence, _REPEATED_CONFIDENCE), None
-        elif stop in ("budget", "hard") and votes.failures and asked <= votes.failures.keys():
-            stop, error = "backend_failed", str(votes.failures[min(votes.failures)])
-        elif not counts and stop != "deadline":
-            stop, error = _why_no_votes(samples)
+    if stop in ("settled", "hard", "budget"):
+        stop, error = _true_reason(stop, verdict, poll, votes, samples)
+    if stop == "identical_replies":
+        confidence, p_correct = min(confidence, _COPIED_CONFIDENCE), None
+    winner = votes.sample_for(name) if name is not None else _first_whole_reply(samples)
     return Result(
-        answer,
+        None if name is None else votes.value_of(name),
         stop,
-        votes.reply_for(answer),
+        winner and winner.text,
         dict(sorted(counts.items(), key=lambda vote: -vote[1])),
         confidence,
         p_correct,
@@ -50,15 +53,40 @@ def conclude(
     )
 
 
-def _why_no_votes(samples: Sequence[Sample]) -> tuple[NoVote, str | None]:
-    """The commonest way in which the samples failed."""
-    counts: Counter[NoVote] = Counter()
-    details: dict[NoVote, str | None] = {
-        "budget": "The budget can't cover one sample's worst case."
-    }
-    for sample in samples:
-        if sample.outcome != "voted" and sample.outcome != "cancelled":
-            counts[sample.outcome] += 1
-            details[sample.outcome] = sample.text
-    reason: NoVote = max(counts, key=counts.__getitem__, default="budget")
-    return reason, _ADVICE.get(reason) or details[reason]
+def _true_reason(
+    stop: StopReason, verdict: Verdict, poll: Poll, votes: Votes, samples: Sequence[Sample]
+) -> tuple[StopReason, str | None]:
+    """The controller knows only that it stopped. The samples show whether something went wrong."""
+    leader, counts = verdict.answer, verdict.votes
+    unread = unread_beside(leader, poll.tallies)
+    if leader is not None and could_be_reversed(leader, counts, unread):
+        reason, advice = _commonest_failure(filter(may_hide_an_answer, samples))
+        return (
+            reason,
+            f"{unread} of the samples had no vote, and could have reversed this. {advice}",
+        )
+    if stop == "settled":
+        return stop, None
+    asked = [arm for arm, tally in enumerate(poll.tallies) if tally.votes]
+    if counts and any(votes.gives_copies(arm) and votes.most_useful(arm) == 0 for arm in asked):
+        return "identical_replies", _COPIES
+    if asked and all(arm in votes.failures for arm in asked):
+        return "backend_failed", str(votes.failures[asked[0]])
+    if not counts:
+        return _commonest_failure(s for s in samples if s.outcome not in ("voted", "cancelled"))
+    return "greedy" if all(votes.greedy) and sum(counts.values()) == 1 else stop, None
+
+
+def _commonest_failure(failed: Iterable[Sample]) -> tuple[StopReason, str | None]:
+    samples = list(failed)
+    if not samples:
+        return "budget", _UNAFFORDABLE
+    ((reason, _),) = Counter(sample.outcome for sample in samples).most_common(1)
+    said = next(sample.text for sample in reversed(samples) if sample.outcome == reason)
+    return cast(StopReason, reason), _ADVICE.get(reason, said)
+
+
+def _first_whole_reply(samples: Sequence[Sample]) -> Sample | None:
+    """What the caller gets in place of a winner, which is no worse than one plain call."""
+    whole = (sample for sample in samples if sample.outcome in ("voted", "no_answer"))
+    return next((sample for sample in whole if sample.text), None)

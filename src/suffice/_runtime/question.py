@@ -6,6 +6,7 @@ between those that do: the `Meter` pays, `RunningSamples` holds the tasks, and `
 
 import asyncio
 import copy
+import inspect
 import logging
 import math
 from collections import Counter
@@ -15,19 +16,21 @@ from suffice._budget import Budget
 from suffice._output import log
 from suffice._question import Question
 from suffice._runtime.allocator import Share
-from suffice._runtime.call import CallContext
-from suffice._runtime.choices import ChoiceBatcher
 from suffice._runtime.clock import Clock
+from suffice._runtime.context import CallContext
 from suffice._runtime.meter import Meter, SampleMeter
 from suffice._runtime.outcome import conclude
+from suffice._runtime.prompts import PromptSizes
 from suffice._runtime.resume import NotStored, QuestionLog, Recall, SampleLog
 from suffice._runtime.running import RunningSamples, Started
 from suffice._runtime.sample import Sampler
-from suffice._runtime.setup import Setup, Watcher
+from suffice._runtime.setup import Check, Setup, Watcher
+from suffice._runtime.sharing import PromptSharing
 from suffice._runtime.votes import Votes
 from suffice.answers import Kind, reader_for
 from suffice.control import Decision
-from suffice.control.poll import Poll
+from suffice.control.poll import Offer, Poll
+from suffice.control.staged import Staged
 from suffice.errors import BackendError, RateLimited, SufficeError
 from suffice.result import Progress, Result, Sample, Step, StopReason
 
@@ -49,15 +52,16 @@ class QuestionRun:
         self._watch, self._share, self._log = watch, share, log
         started = asyncio.get_running_loop().time() if started is None else started
         self._clock = Clock(started, budget.seconds, share.deadline if share else math.inf)
-        reader = reader_for(self._kind, question.text)
-        own_kinds = [arm.strategy.kind for arm in setup.arms]
-        self._readers = [reader_for(own) if own else reader for own in own_kinds]
-        self._poll = poll = Poll(setup.controller, len(setup.arms))
-        self._votes = Votes(poll, reader, [arm for arm, own in enumerate(own_kinds) if own])
-        self._running = RunningSamples(poll, setup.arms)
-        context = CallContext(question.text, self._clock, ChoiceBatcher(), self._on_send)
-        sizes = [question.size + len(each.instruction.encode()) for each in self._readers]
-        self._meter = Meter(setup, question, sizes, budget, context, share)
+        reader = reader_for(self._kind, question.text, setup.arms[0].model.params.get("tools"))
+        self._readers = [
+            reader_for(arm.strategy.kind) if arm.strategy.kind else reader for arm in setup.arms
+        ]
+        rule = Staged(setup.controller, reader.heading) if reader.heading else setup.controller
+        self._poll = poll = Poll(rule, len(setup.arms))
+        self._votes = Votes(poll, setup.arms, reader, may_be_open=self._kind in ("auto", "text"))
+        self._running = RunningSamples(poll)
+        instructions = [each.instruction for each in self._readers]
+        self._meter = Meter(setup, instructions, budget, self._call_context(budget), share)
         self._trace: list[Sample | Step] = []
         self._begun = [0] * len(setup.arms)
         self._unfinished: list[list[SampleLog]] = [[] for _ in setup.arms]
@@ -76,23 +80,23 @@ class QuestionRun:
                 async with self._clock:
                     stop = await self._poll.run(self)
             finally:
-                await self._stop_samples()
+                await self._stop_samples(out_of_time=stop == "deadline")
+            # Equal answers must be one vote, even if finding that out runs past the deadline.
+            await self._votes.resolve()
             self._raise_if_never_reached(stop)
         except BaseException as error:
             if isinstance(error, SufficeError):
-                error.result = self._conclude("error", str(error))
+                error.result = await self._conclude("error", str(error))
             else:
-                self._conclude(
-                    "error" if isinstance(error, Exception) else "cancelled", repr(error)
-                )
+                failed = isinstance(error, Exception)
+                await self._conclude("error" if failed else "cancelled", repr(error))
             raise
-        return self._conclude(stop)
+        return await self._conclude(stop)
 
-    def offer(self, arm: int) -> tuple[int, float]:
-        pending = self._poll.tallies[arm].pending
-        room, cost = self._meter.offer(arm, pending, len(self._unfinished[arm]))
-        is_useless = arm in self._votes.failures or self._votes.repeats_itself(arm)
-        return 0 if is_useless else room, cost
+    def offer(self, arm: int) -> Offer:
+        offer = self._meter.offer(arm, self._poll.tallies[arm].pending, len(self._unfinished[arm]))
+        most = self._votes.most_useful(arm)
+        return offer if most is None else offer._replace(room=min(offer.room, most))
 
     async def start(self, decision: Decision, arms: Sequence[int]) -> bool:
         launched: dict[str, int] = {}
@@ -115,6 +119,16 @@ class QuestionRun:
         if self._share:
             self._share.hold_only(len(self._running), finished=True)
         self._report()
+
+    def _call_context(self, budget: Budget) -> CallContext:
+        setup, question = self._setup, self._question
+        is_limited = budget.tokens or budget.usd or (self._share and self._share.total.limits_cost)
+        is_rationed = any(m.shared or m.account.limiter.tpm < math.inf for m in setup.models)
+        sizes = PromptSizes(question, careful=bool(is_limited or is_rationed))
+        samples = len(setup.arms) if all(self._votes.greedy) else budget.samples or math.inf
+        calls = samples * max([arm.shape.calls for arm in setup.arms])
+        sharing = PromptSharing(question, sizes, calls, hurry=setup.is_hurried)
+        return CallContext(question.text, self._clock, sizes, sharing, self._on_send)
 
     async def _ask_batch(self, share: Share, decision: Decision, arms: Sequence[int]) -> int:
         """How many of these samples the batch can spare."""
@@ -163,7 +177,7 @@ class QuestionRun:
             recall = Recall(entry, self._setup.arms[arm], may_send=False)
             sampler = self._sampler(arm, self._meter.open_stored(recall), entry)
             try:
-                sample = await sampler.run(self._setup.check)
+                sample = await sampler.run(self._check_for(entry))
             except NotStored:
                 if not recall.found_any:
                     continue  # The user has changed the strategy's prompts since.
@@ -173,6 +187,11 @@ class QuestionRun:
                 self._count(Started(arm, sampler, entry), sample)
             self._meter.book_stored(arm, sample)
         await self._votes.resolve()
+
+    def _check_for(self, stored: SampleLog) -> Check | None:
+        """A check may be slow or paid for, so its stored verdict stands unless it has changed."""
+        passed = stored.passed(self._setup.check_name)
+        return self._setup.check if passed is None else lambda *_: passed
 
     def _on_send(self) -> None:
         self._clock.resume()
@@ -189,17 +208,19 @@ class QuestionRun:
             self._trace.append(sample)
 
     def _count(self, started: Started, sample: Sample) -> None:
-        self._votes.add(started.arm, sample, started.sampler.fatal_failure)
+        sample = self._votes.add(started, sample)
         self._trace.append(sample)
         if started.log and sample.outcome not in ("backend_failed", "budget"):
-            started.log.ended(sample)
+            started.log.ended(self._votes.as_counted(sample), self._setup.check_name)
 
-    async def _stop_samples(self) -> None:
+    async def _stop_samples(self, *, out_of_time: bool) -> None:
         try:
             await self._running.cancel()
         finally:
             for started, sample in self._running.take_cancelled():
                 self._retire(started, sample)
+                if out_of_time and sample.outcome == "cancelled" and sample.calls:
+                    self._poll.count_unfinished(started.arm)
             for arm, entries in zip(self._setup.arms, self._unfinished, strict=True):
                 for entry in entries:
                     calls = tuple(call for _, call in entry.past)
@@ -219,12 +240,14 @@ class QuestionRun:
         if self._watch:
             answer, votes, confidence, _ = self._poll.verdict()
             finished = sum(len(tally.votes) for tally in self._poll.tallies)
+            answer = answer and self._votes.value_of(answer)
             self._watch(Progress(answer, dict(votes), confidence, finished, len(self._running)))
 
-    def _conclude(self, stop: StopReason, error: str | None = None) -> Result:
+    async def _conclude(self, stop: StopReason, error: str | None = None) -> Result:
+        self._votes.close()
         seconds = self._clock.elapsed
         self.result = result = conclude(self._poll, self._votes, self._trace, seconds, stop, error)
         log(logging.INFO, "question", stop_reason=result.stop_reason, usage=result.usage)
-        if self._setup.on_result:
-            self._setup.on_result(result)
+        if self._setup.on_result and inspect.isawaitable(told := self._setup.on_result(result)):
+            await told
         return result

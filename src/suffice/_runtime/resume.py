@@ -43,7 +43,11 @@ class SampleLog(Protocol):
 
     def settled(self, entry: object, call: Call) -> None: ...
 
-    def ended(self, sample: Sample) -> None: ...
+    def ended(self, sample: Sample, check: str | None) -> None:
+        """`check` names the check that the sample met, if any."""
+
+    def passed(self, check: str | None) -> bool | None:
+        """What that check said of the sample in an earlier run, or None if it never saw it."""
 
 
 class QuestionLog(Protocol):

@@ -13,6 +13,7 @@ FIRST_CONTACT_SECONDS = 10.0
 """A backend that has never replied is more likely a wrong address than a passing fault."""
 BILLED_RETRIES = 3
 _BUSY_REPLIES = 10
+_LONGEST_DOUBT = 1.0
 
 
 class GaveUp(NoReply):
@@ -34,11 +35,13 @@ class Retries:
         """The seconds until the next attempt. Raises `GaveUp` if there is to be none."""
         account, wait = self._model.account, self._wait(failure)
         outage = account.outage
-        outage.saw_failure(self._question, now, now + wait)
+        is_full = isinstance(failure, NoCapacity)  # Only its tier is, so others needn't care.
+        if not is_full:
+            outage.saw_failure(self._question, now, now + wait)
         patience = self._patience(failure)
         self._spent += wait + took * bool(self._failures)
         self._billed += failure.maybe_billed
-        is_down = self._failures and now + wait - outage.since > patience
+        is_down = self._failures and not is_full and now + wait - outage.since > patience
         if is_down and outage.is_widespread and not account.limiter.in_flight:
             # Those who are queueing needn't each find this out for themselves.
             account.limiter.turn_away(lambda: GaveUp(failure))
@@ -52,7 +55,10 @@ class Retries:
     def _wait(self, failure: BackendUnavailable) -> float:
         if isinstance(failure, RateLimited):  # The limiter pauses everyone for this long anyway.
             pause = self.backoff if failure.retry_after is None else failure.retry_after
-            return max(pause, FIRST_BACKOFF * bool(self._failures)) + random.uniform(0, 0.05)
+            # A wait that has proved too short is not taken at its word again.
+            return max(
+                pause, min(self.backoff, _LONGEST_DOUBT) * bool(self._failures)
+            ) + random.uniform(0, 0.05)
         return max(failure.retry_after or 0, self.backoff * random.uniform(0.5, 1))
 
     def _patience(self, failure: BackendUnavailable) -> float:

@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from suffice._runtime.resume import SampleLog
@@ -12,18 +12,19 @@ from suffice._runtime.setup import Check
 from suffice._tasks import cancel_and_wait
 from suffice.control.poll import QUICKEST_CALL, Poll
 from suffice.result import Sample
-from suffice.strategies.arm import Arm
 
 
 class Started(NamedTuple):
     arm: int
     sampler: Sampler
     log: SampleLog | None
+    place: int = -1
+    """Its place in the order of starting. A stored sample has none."""
 
 
 class RunningSamples:
-    def __init__(self, poll: Poll, arms: Sequence[Arm]) -> None:
-        self._poll, self._arms = poll, arms
+    def __init__(self, poll: Poll) -> None:
+        self._poll = poll
         self._patience = poll.controller.patience or math.inf
         self._loop = asyncio.get_running_loop()
         self._tasks: dict[asyncio.Task[Sample], Started] = {}
@@ -37,8 +38,8 @@ class RunningSamples:
         return len(self._tasks)
 
     def start(self, started: Started, check: Check | None) -> None:
-        self._tasks[self._loop.create_task(self._run(started.sampler, check))] = started
-        self._poll.started(started.arm)
+        task = self._loop.create_task(self._run(started.sampler, check))
+        self._tasks[task] = started._replace(place=self._poll.started(started.arm))
 
     async def news(self) -> None:
         """Wait for a sample to finish or to turn late."""
@@ -75,7 +76,7 @@ class RunningSamples:
 
     def _take(self, task: asyncio.Task[Sample]) -> Started:
         started = self._tasks.pop(task)
-        self._poll.ended(started.arm)
+        self._poll.ended(started.arm, started.place)
         return started
 
     def _mark_late(self) -> None:
@@ -84,11 +85,10 @@ class RunningSamples:
         if self._timer:
             self._timer.cancel()
         poll, now, due = self._poll, self._loop.time(), math.inf
-        usual = {n: arm.model.account.replies.slowest for n, arm in enumerate(self._arms)}
         for arm, tally in enumerate(poll.tallies):
             before = tally.late
             sent = [each.sampler.meter.sent_at for each in self._tasks.values() if each.arm == arm]
-            due = min(due, poll.mark_late(arm, sent, now, usual))
+            due = min(due, poll.mark_late(arm, sent, now))
             if tally.late > before:
                 self._wake()
         self._timer = self._loop.call_at(due, self._mark_late) if due < math.inf else None

@@ -1,17 +1,19 @@
 """One sample: a strategy run over a metered chat, ending in a vote or the reason for none."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Literal
 from zlib import crc32
 
+from suffice._messages import Choice, Message
 from suffice._model import Model
 from suffice._question import Prompt, Question
+from suffice._runtime.copies import variation
 from suffice._runtime.meter import SampleMeter
 from suffice._runtime.retry import GaveUp
 from suffice._runtime.setup import Check
 from suffice.answers import Reader
-from suffice.errors import BackendError, InputError, PromptTooLong
+from suffice.errors import BackendError, BackendUnavailable, InputError, PromptTooLong
 from suffice.result import NoVote, Sample
 from suffice.strategies import NoReply
 from suffice.strategies.arm import Arm
@@ -29,11 +31,14 @@ class Sampler:
         meter: SampleMeter,
         number: int,
     ) -> None:
-        self.meter, self.instruction, self.answer = meter, instruction, reader.extract
+        self.meter, self.instruction, self._reader = meter, instruction, reader
+        self.is_varied = False
+        """Its requests were made to differ from the other samples', to get round copies."""
         self.fatal_failure: BackendError | None = None
         """The failure that left the sample without a vote, once its retries had run out."""
         self._arm, self._question, self._number = arm, question, number
         self._calls_made = 0
+        self._spellings: dict[Hashable, str] = {}
         self._is_over = False
 
     async def run(self, check: Check | None) -> Sample:
@@ -41,17 +46,23 @@ class Sampler:
             text = await self._follow_strategy()
         except NoReply as failure:
             self.fatal_failure = failure.error if isinstance(failure, GaveUp) else None
-            return self.without_vote(failure.outcome, str(failure))
+            is_empty = failure.outcome == "no_answer"
+            return self.without_vote(failure.outcome, None if is_empty else str(failure))
         if not isinstance(text, str | None):
             raise InputError(f"{self._arm.name} must return a reply's text, not {type(text)}.")
-        answer = self.answer(text) if text else None
+        answer = self._reader.extract(text) if text else None
         if text is None or answer is None:
             return self.without_vote("no_answer", text)
         if check:
-            passed = check(answer, text)
+            passed = check(self._reader.value(answer), text)
             if not (await passed if inspect.isawaitable(passed) else passed):
                 return self.without_vote("rejected", text)
         return Sample(self._arm.name, "voted", answer, text, self.meter.calls)
+
+    def answer(self, reply: str) -> str | None:
+        """Strategies compare these, so equal answers should be spelt alike."""
+        vote = self._reader.extract(reply)
+        return vote and self._spellings.setdefault(self._reader.key(vote), vote)
 
     def without_vote(
         self, outcome: NoVote | Literal["cancelled"], text: str | None = None
@@ -66,10 +77,11 @@ class Sampler:
             raise NoReply("budget", "The sample is over.")
         messages = self._question.messages if prompt is None else self._question.framing(prompt)
         self._calls_made += 1
+        has_replies = self._calls_made > 1 and any(call.replied for call in self.meter.calls)
         try:
-            choice = await self.meter.call(model, messages, self._params(model))
+            choice = await self._call(model, messages)
         except PromptTooLong as error:
-            if any(earlier.replied for earlier in self.meter.calls):
+            if has_replies:
                 # The question fits; this sample's own replies have outgrown the context.
                 raise NoReply("cut_off", str(error)) from None
             raise
@@ -90,6 +102,18 @@ class Sampler:
             self._is_over = True
             # A user's strategy may leave calls running, as asyncio.gather does when one fails.
             await self.meter.cancel_calls()
+
+    async def _call(self, model: Model, messages: Sequence[Message]) -> Choice:
+        params = self._params(model)
+        if extra := variation(model):
+            self.is_varied = True
+            try:
+                return await self.meter.call(model, messages, {**extra, **params})
+            except GaveUp as failure:
+                if isinstance(failure.error, BackendUnavailable):
+                    raise
+                model.account.copies_at(model.params).saw_variation_refused()
+        return await self.meter.call(model, messages, params)
 
     def _params(self, model: Model) -> Mapping[str, Any]:
         if model.params.get("seed") is None:

@@ -1,14 +1,19 @@
 """One attempt at a request: through the rate limits, to the backend, within the timeout."""
 
 import asyncio
+import math
 from typing import Protocol
 
-from suffice._messages import Reply, Request, Tokens
+from suffice._messages import Caching, Reply, Request, Tokens
 from suffice._model import Model
-from suffice.errors import BackendError, BackendUnavailable, RateLimited
+from suffice._tokens import TokenRange
+from suffice.errors import BackendError, BackendUnavailable, NoCapacity, RateLimited
 
 LONGEST_PAUSE = 120.0
 """A server that asks for a longer wait than this gets an error, not a silent hang."""
+_FIRST_CALLS = 16
+"""How many calls fit in a minute's tokens while nothing is known of the replies' length."""
+_MARGIN = 1.15
 
 
 class Attempt(Protocol):
@@ -16,12 +21,11 @@ class Attempt(Protocol):
     def request(self) -> Request: ...
 
     @property
-    def prompt_tokens(self) -> int:
-        """The most that the prompt can count as."""
+    def prompt(self) -> TokenRange: ...
 
     @property
     def completion_tokens(self) -> int:
-        """The same for one choice."""
+        """The most that one choice is taken to write."""
 
     @property
     def is_retry(self) -> bool: ...
@@ -32,6 +36,8 @@ class Attempt(Protocol):
 
     def lower_cap(self, cap: int) -> None:
         """A limit further along can't admit the cap that was asked for."""
+
+    def set_caching(self, caching: Caching | None) -> None: ...
 
     async def sending(self) -> None:
         """Called once the request has cleared every queue, just before it may be billed."""
@@ -49,7 +55,7 @@ async def send(model: Model, attempt: Attempt) -> Reply:
 
 async def _send_within_rates(model: Model, attempt: Attempt) -> Reply:
     limiter = model.account.limiter
-    counted = most_tokens(attempt)
+    counted = expected_tokens(model, attempt)
     permit = await limiter.acquire(counted, retry=attempt.is_retry)
     replied = False
     try:
@@ -70,7 +76,8 @@ async def _send_within_rates(model: Model, attempt: Attempt) -> Reply:
         limiter.slow_down(permit, pause_after(refusal, attempt))
         raise
     except BackendError as refusal:
-        counted *= isinstance(refusal, BackendUnavailable)  # A request refused as bad used none.
+        if isinstance(refusal, NoCapacity) or not isinstance(refusal, BackendUnavailable):
+            counted = 0  # The server never read it.
         raise
     finally:
         limiter.release(permit, counted, replied=replied)
@@ -92,14 +99,23 @@ async def complete(model: Model, request: Request) -> Reply:
         raise BackendUnavailable(f"{model.name}: {error!r}", maybe_billed=True) from error
 
 
-def most_tokens(attempt: Attempt) -> int:
-    return attempt.prompt_tokens + attempt.request.n * attempt.completion_tokens
+def expected_tokens(model: Model, attempt: Attempt) -> int:
+    """What a call counts as under a tokens-a-minute limit, until its reply says."""
+    replies = model.account.replies
+    reply = _MARGIN * replies.typical if replies.count else model.account.limiter.tpm / _FIRST_CALLS
+    if replies.count and replies.keeps_cap is not False:
+        reply = min(reply, attempt.request.max_tokens or math.inf)
+    written = 0 if reply == math.inf else math.ceil(attempt.request.n * reply)
+    return counted_tokens(model, attempt, Tokens(attempt.prompt.likely, written))
 
 
 def counted_tokens(model: Model, attempt: Attempt, used: Tokens) -> int:
-    """What a finished call counts as under a tokens-a-minute limit."""
-    if attempt.request.max_tokens and model.traits.counts_cap:
-        return used.prompt + attempt.request.n * attempt.completion_tokens
+    """What these tokens count as, by the rule of the server's own limit."""
+    request = attempt.request
+    if not model.traits.counts_output:
+        return used.prompt
+    if request.max_tokens and model.traits.counts_cap:
+        return used.prompt + request.n * request.max_tokens
     return used.prompt + used.completion
 
 

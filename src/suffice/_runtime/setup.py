@@ -1,14 +1,16 @@
 """What a Solver answers with: everything that stays the same from one question to the next."""
 
+import inspect
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from zlib import crc32
 
 from suffice._budget import Budget
 from suffice._model import Model
 from suffice._pricing import in_dollars
 from suffice.answers import Kind
-from suffice.control import Controller
+from suffice.control import Adaptive, Controller
 from suffice.errors import InputError
 from suffice.result import Progress, Result, Sample, Usage
 from suffice.strategies.arm import Arm
@@ -55,8 +57,24 @@ class Setup:
     @cached_property
     def prices(self) -> dict[str, tuple[float, float]] | None:
         """Dollars per million tokens by arm, or None if dollars can't tell the arms apart."""
-        prices = {arm.name: price.per_million for arm in self.arms if (price := arm.model.price)}
+        prices = {arm.name: price for arm in self.arms if (price := _mean_price(arm))}
         return prices if in_dollars(prices.get(arm.name) for arm in self.arms) else None
+
+    @cached_property
+    def is_hurried(self) -> bool:
+        return isinstance(self.controller, Adaptive) and self.controller.hurry
+
+    @cached_property
+    def check_name(self) -> str | None:
+        """A name that changes when the check's code does. None if that can't be seen."""
+        if not inspect.isfunction(self.check):
+            return None
+        code = self.check.__code__
+        constants = [each for each in code.co_consts if isinstance(each, str | int | float | tuple)]
+        held = [cell.cell_contents for cell in self.check.__closure__ or ()]
+        plain = [each for each in held if isinstance(each, str | int | float)]
+        content = repr((code.co_code, code.co_names, constants, plain))
+        return f"{code.co_qualname}:{crc32(content.encode())}"
 
     @cached_property
     def models(self) -> list[Model]:
@@ -70,3 +88,12 @@ class Setup:
                         f"A dollar budget needs a price, and none is known for {model.name}. Give "
                         "price=(in, out) in dollars per million tokens, or budget in tokens."
                     )
+
+
+def _mean_price(arm: Arm) -> tuple[float, float] | None:
+    """Over the models that a strategy names, since it may never call the arm's own."""
+    prices = [model.price for model in arm.strategy.models or [arm.model]]
+    listed = [price.per_million for price in prices if price]
+    if len(listed) < len(prices):
+        return None
+    return sum(p[0] for p in listed) / len(listed), sum(p[1] for p in listed) / len(listed)

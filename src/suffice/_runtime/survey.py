@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from suffice._question import Item, Question
 from suffice._runtime.costs import likely_sample, worst_sample
+from suffice._runtime.prompts import PromptSizes
 from suffice._runtime.setup import Setup
+from suffice.answers import reader_for
 from suffice.control import Decision, Tally, Verdict
 from suffice.control.counting import vote
 from suffice.errors import InputError
@@ -60,7 +63,7 @@ def recorded(setup: Setup, item: Item, result: Result) -> RecordedQuestion | Non
     """A sample that the budget or the network spoilt says nothing of its arm, and is left out."""
     by_arm: dict[str, list[Vote]] = {}
     for sample in result.samples:
-        if sample.outcome not in ("cancelled", "backend_failed", "budget"):
+        if sample.outcome not in ("cancelled", "backend_failed", "budget", "copy"):
             by_arm.setdefault(sample.arm, []).append(sample.vote)
     if not by_arm:
         return None
@@ -93,11 +96,13 @@ def estimate(setup: Setup, items: Iterable[Item], samples: int) -> Estimate:
         if item.error:
             continue
         count += 1
-        size = Question.parse(item.question, setup.system).size + _INSTRUCTION_BYTES
+        question = Question.parse(item.question, setup.system)
+        wording = reader_for(item.kind_under(setup.kind), question.text).instruction
+        prompt_of = partial(PromptSizes(question, careful=True).of_question, wording=wording)
         for arm, cap in caps.items():
-            likely = likely_sample(arm, size)
+            likely = likely_sample(arm, prompt_of(arm.model).likely)
             tokens, usd = tokens + likely[0], usd + likely[1]
-            most += worst_sample(arm, size).at(cap)[1]
+            most += worst_sample(arm, arm.shape, prompt_of).at(cap)[1]
     priced = all(model.price for model in setup.models)
     bounded = priced and all(model.max_tokens for model in setup.models)
     return Estimate(
@@ -107,6 +112,3 @@ def estimate(setup: Setup, items: Iterable[Item], samples: int) -> Estimate:
         usd * samples if priced else None,
         most * samples if bounded else None,
     )
-
-
-_INSTRUCTION_BYTES = 120

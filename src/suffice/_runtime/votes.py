@@ -1,70 +1,114 @@
-"""One question's finished samples as votes: grouped by answer, and counted in the poll."""
+"""One question's finished samples as votes: copies set aside, answers grouped, and counted."""
 
 from collections.abc import Sequence
 
+from suffice._runtime.copies import Copies, is_greedy
+from suffice._runtime.running import Started
 from suffice.answers import Reader
 from suffice.control.poll import Poll
 from suffice.errors import BackendError
-from suffice.result import Sample, Vote
+from suffice.result import Sample
+from suffice.strategies.arm import Arm
 
-_LONG_TEXT = 160
-"""Characters beyond the answer itself. Independent samples this long hardly ever match."""
+
+def may_hide_an_answer(sample: Sample) -> bool:
+    """Whether the model wrote something that might have voted, had it been whole and readable."""
+    if sample.outcome == "budget":
+        return any(call.finish == "length" for call in sample.calls)
+    return sample.outcome in ("cut_off", "no_answer", "refused")
 
 
 class Votes:
-    """An arm in `advisers` answers another question than the user's, so its answers stand apart."""
+    """`may_be_open` says that the kind of answer doesn't promise a short one."""
 
-    def __init__(self, poll: Poll, reader: Reader, advisers: Sequence[int]) -> None:
-        self._poll, self._advisers = poll, advisers
+    def __init__(
+        self, poll: Poll, arms: Sequence[Arm], reader: Reader, *, may_be_open: bool
+    ) -> None:
+        self._poll, self._arms, self._reader, self._may_be_open = poll, arms, reader, may_be_open
         self._grouping = reader.grouping()
         self._counted_as: dict[str, str] = {}
-        self._samples: list[list[Sample]] = [[] for _ in poll.tallies]
+        self._samples: list[list[Sample]] = [[] for _ in arms]
+        self._copies = [Copies(arm.model) for arm in arms]
+        self.greedy = [is_greedy(arm) for arm in arms]
         self.failures: dict[int, BackendError] = {}
         """Why each arm's last sample gave up, if no reply has come since."""
 
-    def add(self, arm: int, sample: Sample, failure: BackendError | None = None) -> None:
-        if failure:
-            self.failures[arm] = failure
+    def most_useful(self, arm: int) -> int | None:
+        """How many more of the arm's samples could tell anything, if that is limited."""
+        if arm in self.failures or self._copies[arm].are_unavoidable:
+            return 0
+        tally = self._poll.tallies[arm]
+        return (
+            max(0, 1 - tally.pending - len(tally.votes) + tally.void) if self.greedy[arm] else None
+        )
+
+    def gives_copies(self, arm: int) -> bool:
+        return any(sample.outcome == "copy" for sample in self._samples[arm])
+
+    def add(self, started: Started, sample: Sample) -> Sample:
+        """Count the sample, and give it back as it was counted."""
+        arm, sampler = started.arm, started.sampler
+        if sampler.fatal_failure:
+            self.failures[arm] = sampler.fatal_failure
         else:
             self.failures.pop(arm, None)
+        if self._copies[arm].is_copy(sample, varied=sampler.is_varied):
+            sample = sample._replace(outcome="copy", answer=None)
         self._samples[arm].append(sample)
-        if sample.answer is not None and arm not in self._advisers:
-            self._grouping.add(sample.answer)
-            self._counted_as.setdefault(sample.answer, self._grouping.names[sample.answer])
-        slowest = max([call.seconds for call in sample.calls if call.replied], default=0.0)
-        self._poll.count(arm, self._vote(sample), slowest)
+        answer, free_text = sample.answer, False
+        if self._is_adviser(arm):
+            pass
+        elif answer is not None:
+            self._grouping.add(answer)
+            free_text = self._reader.is_free_text(answer)
+            answer = self._counted_as.setdefault(answer, self._grouping.names[answer])
+        else:
+            free_text = self._may_be_open and sample.outcome == "no_answer"
+        self._poll.count(
+            arm,
+            sample.vote._replace(answer=answer),
+            started.place,
+            max([call.seconds for call in sample.calls if call.replied], default=0.0),
+            void=not may_hide_an_answer(sample),
+            free_text=free_text,
+        )
         self._follow_grouping()
+        return sample
 
     async def resolve(self) -> None:
         """Finish any grouping that takes time, such as algebra."""
         await self._grouping.resolve()
         self._follow_grouping()
 
+    def close(self) -> None:
+        for copies in self._copies:
+            copies.report()
+
     def as_counted(self, sample: Sample) -> Sample:
         """The sample, with its answer spelt as its group's is."""
         name = self._counted_as.get(sample.answer or "", sample.answer)
         return sample if name == sample.answer else sample._replace(answer=name)
 
-    def reply_for(self, answer: str | None) -> str | None:
-        """The first reply that gave the answer."""
-        for arm, samples in enumerate(self._samples):
-            for sample in () if arm in self._advisers else samples:
-                if answer is not None and self._counted_as.get(sample.answer or "") == answer:
-                    return sample.text
-        return None
+    def value_of(self, name: str) -> str:
+        return self._reader.value(name)
 
-    def repeats_itself(self, arm: int) -> bool:
-        """Whether all the arm's votes are the same long text, and so really one vote."""
-        voted = [sample for sample in self._samples[arm] if sample.answer is not None]
-        if len(voted) < 2 or any(sample.text != voted[0].text for sample in voted):
-            return False
-        return len(voted[0].text or "") - len(voted[0].answer or "") >= _LONG_TEXT
+    def sample_for(self, name: str) -> Sample | None:
+        """The first sample that gave the answer in this spelling, or else in any."""
+        group = [
+            sample
+            for arm, samples in enumerate(self._samples)
+            for sample in samples
+            if self._counted_as.get(sample.answer or "") == name and not self._is_adviser(arm)
+        ]
+        return min(group, key=lambda sample: sample.answer != name, default=None)
 
-    def _vote(self, sample: Sample) -> Vote:
-        return self.as_counted(sample).vote
+    def _is_adviser(self, arm: int) -> bool:
+        """It answers another question than the user's, so its answers stand apart."""
+        return self._arms[arm].strategy.kind is not None
 
     def _follow_grouping(self) -> None:
         if self._grouping.names != self._counted_as:
             self._counted_as = dict(self._grouping.names)
             for arm, samples in enumerate(self._samples):
-                self._poll.recount(arm, map(self._vote, samples))
+                if not self._is_adviser(arm):
+                    self._poll.recount(arm, [self.as_counted(each).answer for each in samples])

@@ -3,11 +3,12 @@
 import inspect
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import Any, Literal, TypeAlias, get_origin, get_args
+from typing import Any, Literal, TypeAlias, get_args, get_origin
 
 from suffice.answers.reader import Reader
-from suffice.answers.structured import Structured, json_key, json_reader, read_tool_calls
+from suffice.answers.structured import Structured, json_reader
 from suffice.answers.text.stated import visible
+from suffice.answers.tools import tool_reader
 from suffice.errors import InputError
 
 __all__ = ["KINDS", "Kind", "Reader", "Structured", "extract_answer", "reader_for", "same_answer"]
@@ -16,14 +17,20 @@ _NOT_ASYNC = "A function given as kind must return its answer, and can't be asyn
 
 KindName = Literal["auto", "number", "math", "choice", "yesno", "text", "tool_call"]
 KINDS: tuple[KindName, ...] = get_args(KindName)
-Kind: TypeAlias = KindName | Callable[[str], str | None] | type | Mapping[str, Any] | Structured
-"""One of KINDS, an extractor, a pydantic model, a JSON schema, or `Structured`."""
+Kind: TypeAlias = (
+    KindName | Callable[[str], str | None] | type | Mapping[str, Any] | Structured | Reader
+)
+"""One of KINDS, an extractor, a pydantic model, a JSON schema, `Structured` or a `Reader`."""
 
 
-def reader_for(kind: Kind, question: str = "") -> Reader:
-    """How to ask for, extract and compare the answers to one question."""
+def reader_for(kind: Kind, question: str = "", tools: object = None) -> Reader:
+    """How to ask for, extract and compare the answers to a question, which may offer `tools`."""
+    if isinstance(kind, Reader):
+        return kind
+    if kind == "tool_call":
+        return tool_reader(tools)
     if isinstance(kind, str) and kind in KINDS:
-        return _named_reader(kind, "" if kind == "tool_call" else question[-8000:])
+        return _named_reader(kind, question[-8000:])
     if isinstance(kind, Mapping) or hasattr(kind, "model_validate_json"):
         kind = Structured(kind)  # type: ignore[arg-type]
     if isinstance(kind, Structured):
@@ -57,8 +64,6 @@ def same_answer(a: str, b: str, kind: Kind = "auto") -> bool:
 
 @lru_cache(maxsize=64)
 def _named_reader(kind: str, question: str) -> Reader:
-    if kind == "tool_call":
-        return Reader("", read_tool_calls, json_key)
     from suffice.answers.prose import prose_reader  # Its patterns take a while to compile.
 
     return prose_reader(kind, question)

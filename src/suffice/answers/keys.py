@@ -9,6 +9,7 @@ under "number", and may be a version under "auto".
 import re
 from collections.abc import Hashable
 from functools import cached_property
+from math import gcd
 
 from suffice.answers.grouping import Measured, expressions
 from suffice.answers.math import notation, numbers
@@ -124,6 +125,9 @@ class Keys:
             return self.kind == "text"
         if re.fullmatch(r"0\d+", number):
             return self.wants != "number"
+        fraction = re.fullmatch(r"([1-9]\d{0,8})/([1-9]\d{0,8})", number)
+        if fraction and gcd(*map(int, fraction.groups())) == 1:
+            return False  # In lowest terms, it shares its value with no other spelling of its form.
         is_doubtful = (
             re.fullmatch(r"\d+\.\d*[1-9]0+|\d+,\d\d?|\+?\d*[+/ eE][\d ]+", number)
             and self.question.text

@@ -24,10 +24,14 @@ class Reader:
     """False if a reply neither marks an answer nor is one, so that any vote in it is a guess."""
     is_free_text: Callable[[str], bool] = lambda answer: False
     """Whether an answer is so long or wordy that independent samples would hardly repeat it."""
+    heading: Callable[[str], str] | None = None
+    """The part of an answer to vote on before the rest, if it has one."""
+    group: Callable[[Callable[[str], Hashable], Callable[[str], str]], Grouping] = ByKey
+    """Makes a grouping from `key` and `value`."""
 
     def grouping(self) -> Grouping:
         """An empty one, for a new question."""
-        return ByKey(self.key, self.value)
+        return self.group(self.key, self.value)
 
     def same(self, a: str, b: str) -> bool:
         """Whether two answers, with no others, are one vote. It blocks for any algebra."""

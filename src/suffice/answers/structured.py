@@ -1,4 +1,4 @@
-"""Votes on JSON: a model's or schema's fields, or tool calls."""
+"""Votes on JSON: a model's or schema's fields."""
 
 import json
 import math
@@ -56,10 +56,11 @@ def _counted(value: Any, fields: Sequence[str] | None) -> Any:
 
 @lru_cache(maxsize=128)
 def json_key(answer: str, fields: Sequence[str] | None = None) -> str:
-    return next((compact(_counted(value, fields)) for value in _decoded(answer)), answer)
+    return next((compact(_counted(value, fields)) for value in decoded(answer)), answer)
 
 
-def _decoded(text: str) -> list[Any]:
+def decoded(text: str) -> list[Any]:
+    """The value in a list of one, or an empty list if the text isn't JSON."""
     try:
         return [_DECODER.decode(text)] if len(text) <= LONGEST else []
     except (ValueError, RecursionError):
@@ -69,11 +70,11 @@ def _decoded(text: str) -> list[Any]:
 def _documents(reply: str) -> list[Any]:
     """The outermost JSON values in a reply."""
     # The whole reply comes first, as a string inside the JSON may hold a reasoning tag.
-    if whole := _decoded(reply) or _decoded(text := visible(reply)):
+    if whole := decoded(reply) or decoded(text := visible(reply)):
         return whole
     fenced = text.rpartition("```")[0].rpartition("```")[2]
     if not _OPENING.search(text[text.rfind("```") :]) and (
-        whole := _decoded(fenced.removeprefix("json"))
+        whole := decoded(fenced.removeprefix("json"))
     ):
         return whole
     if len(text) > LONGEST:
@@ -92,7 +93,7 @@ def _documents(reply: str) -> list[Any]:
             at, strays = opening.end(), strays + 1
     del spans[:-_MOST_TRIES]
     spans = [span for span in spans if not _is_citation(text, *span)] or spans[:1]
-    return [value for start, end in spans for value in _decoded(text[start:end])]
+    return [value for start, end in spans for value in decoded(text[start:end])]
 
 
 def _is_citation(text: str, start: int, end: int) -> bool:
@@ -177,22 +178,3 @@ def _field_names(kind: Structured) -> Sequence[str]:
     if known and (unknown := [name for name in names if name not in known]):
         raise InputError(f"There is no field {unknown[0]!r}. Choose from: {', '.join(known)}.")
     return tuple(names)
-
-
-def read_tool_calls(reply: str) -> str | None:
-    """The calls' names and arguments, sorted, as calls made together have no order."""
-    try:
-        calls = []
-        for call in _decoded(reply)[0]["tool_calls"]:
-            if custom := call.get("custom"):
-                name, arguments = custom["name"], custom["input"]
-            else:
-                name, arguments = call["function"]["name"], call["function"].get("arguments") or {}
-                if isinstance(arguments, str):
-                    arguments = _DECODER.decode(arguments)
-            if not name or not isinstance(name, str):
-                return None
-            calls.append(compact({"name": name, "arguments": arguments}))
-        return f"[{','.join(sorted(calls))}]".encode().decode() if calls else None
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return None

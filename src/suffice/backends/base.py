@@ -32,6 +32,8 @@ class Traits:
     """It runs on this machine, so it costs nothing and has no timeout."""
     counts_cap: bool = False
     """Its limit on tokens a minute counts a request's output cap, whatever is written."""
+    counts_output: bool = True
+    """That limit counts output at all."""
     arm: str | None = None
     """The arm that it stands for under any strategy, if it replays a recording."""
 

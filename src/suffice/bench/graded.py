@@ -9,6 +9,7 @@ import numpy as np
 from suffice._pricing import TOKEN_PRICE, in_dollars
 from suffice.bench.names import split_name
 from suffice.bench.sources import Prices
+from suffice.control.billing import as_billing
 from suffice.errors import InputError
 from suffice.recording import RecordedQuestion
 from suffice.theory import Votes
@@ -85,4 +86,10 @@ def _grade_arm(
     recorded = [question.arms[name] for question in questions]
     votes = Votes.count((r.answers, str(q.gold)) for r, q in zip(recorded, questions, strict=True))
     samples = int(np.quantile(votes.samples, 0.1, method="higher"))
-    return GradedArm(name, votes, samples, rates, np.array([r.mean_cost(rates) for r in recorded]))
+    return GradedArm(
+        name,
+        votes,
+        samples,
+        rates,
+        np.array([as_billing(rates).vote_cost(r.prompt_tokens, r.mean_reply) for r in recorded]),
+    )

@@ -4,14 +4,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
+from itertools import islice
 from math import inf
 from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
 
-from suffice.control import Controller, Decision, Verdict
-from suffice.control.poll import Poll
+from suffice.control import Adaptive, Billing, Controller, Decision, Verdict
+from suffice.control.billing import as_billing
+from suffice.control.poll import Offer, Poll
 from suffice.errors import InputError
 from suffice.recording import RecordedArm, RecordedQuestion
 from suffice.result import Vote
@@ -79,7 +81,7 @@ def replay(
     budget: int,
     *,
     arms: Sequence[str] | None = None,
-    prices: Mapping[str, tuple[float, float]] | None = None,
+    prices: Mapping[str, Sequence[float] | Billing] | None = None,
     repeats: int = 1,
     seed: int = 0,
     replace: bool = True,
@@ -89,7 +91,8 @@ def replay(
     Samples are drawn with replacement, or if not `replace`, repeat only once all are used. For
     one seed, an arm's n-th sample is the same under every controller and budget. Everything
     launched is charged, even if it is cancelled.
-    `arms` defaults to the first question's. `prices` are dollars per million tokens, by arm.
+    `arms` defaults to the first question's. `prices` has each arm's `Billing`, or its dollars per
+    million tokens as (in, out) or (in, out, cached).
     """
     if not questions or budget < 1 or repeats < 1:
         raise InputError("A replay needs questions, and a budget and repeats of 1 or more.")
@@ -99,14 +102,18 @@ def replay(
             raise InputError(f"No price for {name}. Price every arm, or none.")
         if lacking := [q.id for q in questions if name not in q.arms]:
             raise InputError(f"Question {lacking[0]} has no recorded answers from {name}.")
-    rates = [(0.0, 1e6) if prices is None else prices[name] for name in names]
+    if isinstance(controller, Adaptive):
+        controller = controller.for_arms(names)
+    rates = [as_billing((0.0, 1e6) if prices is None else prices[name]) for name in names]
+    # The runtime also plans by the length of a model's replies to other questions.
+    usual = [float(np.mean([q.arms[name].mean_reply for q in questions])) for name in names]
     streams = [draws(questions, name, budget, repeats, seed, replace) for name in names]
     runs = []
     for question, *picks in zip(questions, *streams, strict=True):
         recorded = [question.arms[name] for name in names]
         runs.append(
             [
-                _Recorded(controller, recorded, rates, drawn, budget).play()
+                _Recorded(controller, recorded, rates, usual, drawn, budget).play()
                 for drawn in zip(*picks, strict=True)
             ]
         )
@@ -139,20 +146,24 @@ class _Recorded:
         self,
         controller: Controller,
         arms: Sequence[RecordedArm],
-        rates: Sequence[tuple[float, float]],
+        billings: Sequence[Billing],
+        usual_replies: Sequence[float],
         drawn: Sequence[Sequence[int]],
         budget: int,
     ) -> None:
         self._poll = Poll(controller, len(arms))
-        self._arms, self._rates, self._budget = arms, rates, budget
-        self._picks = [iter(picks) for picks in drawn]
-        # A guess at the length, as the runtime has before its first reply.
-        self._guesses = [
-            Vote(None, arm.prompt_tokens, 500).cost(rate)
-            for arm, rate in zip(arms, rates, strict=True)
+        self._arms, self._billings, self._budget = arms, billings, budget
+        self._sizes = [
+            (a.prompt_tokens, reply) for a, reply in zip(arms, usual_replies, strict=True)
         ]
+        self._offers = [
+            (billing.vote_cost(*size), billing.margins(*size))
+            for billing, size in zip(billings, self._sizes, strict=True)
+        ]
+        self._picks = [iter(picks) for picks in drawn]
         self._flying: list[tuple[float, int, float, int, Vote]] = []
-        """Each sample's end, number, start, arm and vote."""
+        """Each sample's end, place, start, arm and vote."""
+        self._cached_at = [inf] * len(arms)
         self._samples, self._now, self._cost = 0, 0.0, 0.0
 
     def play(self) -> Replayed:
@@ -162,32 +173,47 @@ class _Recorded:
             return Replayed(self._poll.verdict(), end.value, self._samples, self._cost, self._now)
         raise AssertionError("A replay never waits.")
 
-    def offer(self, arm: int) -> tuple[int, float]:
-        return self._budget - self._samples, self._guesses[arm]
+    def offer(self, arm: int) -> Offer:
+        return Offer(self._budget - self._samples, *self._offers[arm])
 
     async def start(self, decision: Decision, arms: Sequence[int]) -> bool:
-        for arm in arms[: self._budget - self._samples]:
-            vote = self._arms[arm].vote(next(self._picks[arm]))
-            end = self._now + vote.completion_tokens
-            heappush(self._flying, (end, self._samples, self._now, arm, vote))
-            self._cost += vote.cost(self._rates[arm])
-            self._samples += 1
-            self._poll.started(arm)
+        affordable = arms[: self._budget - self._samples]
+        self._samples += len(affordable)
+        for arm in dict.fromkeys(affordable):
+            picks = islice(self._picks[arm], affordable.count(arm))
+            votes = [self._arms[arm].vote(pick) for pick in picks]
+            if self._billings[arm].shares_requests(*self._sizes[arm]):
+                self._request(arm, votes)
+            else:
+                for vote in votes:
+                    self._request(arm, [vote])
         return bool(arms)
 
     async def collect(self) -> None:
         self._now = min(self._flying[0][0], self._mark_late())
-        if self._now == self._flying[0][0]:
-            _, _, started, arm, vote = heappop(self._flying)
-            self._poll.ended(arm)
-            self._poll.count(arm, vote, self._now - started)
+        while self._flying and self._flying[0][0] == self._now:
+            _, place, started, arm, vote = heappop(self._flying)
+            self._poll.ended(arm, place)
+            self._poll.count(arm, vote, place, self._now - started)
         self._mark_late()
+
+    def _request(self, arm: int, votes: Sequence[Vote]) -> None:
+        """The prompt is taken to be cached only once the first reply has come."""
+        billing, start, cached_at = self._billings[arm], self._now, self._cached_at[arm]
+        if start < cached_at < inf and billing.waits_for_cache(*self._sizes[arm]):
+            start = cached_at
+        lengths = [vote.completion_tokens for vote in votes]
+        prompt, end = votes[0].prompt_tokens, start + max(lengths)
+        self._cost += billing.request_cost(prompt, sum(lengths), repeated=start >= cached_at)
+        self._cached_at[arm] = min(cached_at, end)
+        for vote in votes:
+            heappush(self._flying, (end, self._poll.started(arm), start, arm, vote))
 
     def _mark_late(self) -> float:
         due = inf
         for arm in range(len(self._arms)):
             sent = [sample[2] for sample in self._flying if sample[3] == arm]
-            due = min(due, self._poll.mark_late(arm, sent, self._now, {}))
+            due = min(due, self._poll.mark_late(arm, sent, self._now))
         return due
 
 

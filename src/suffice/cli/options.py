@@ -80,7 +80,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     add("--max-tokens", type=int, metavar="N", help="the cap on a reply (default: from the budget)")
     add("--temperature", type=float, metavar="T")
     add("--stream", action="store_true", help="stream replies, so that cancelling stops them")
-    add("--choices", type=int, default=1, metavar="N", help="ask for up to N samples a request")
+    add("--choices", type=int, metavar="N", help="most samples a request (default: where it pays)")
     add("--concurrency", type=int, default=64, metavar="N", help="calls at once (default: 64)")
     add("--rpm", type=int, metavar="N", help="requests a minute")
     add("--tpm", type=int, metavar="N", help="tokens a minute")

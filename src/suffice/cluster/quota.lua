@@ -142,7 +142,7 @@ end
 -- The largest output cap that `amount` pays for.
 local function affords(amount)
   if amount < call.price then return 0 end
-  if call.price_per_cap == 0 then return call.most end
+  if call.price_per_cap == 0 then return math.max(call.most, call.possible) end
   return math.floor((amount - call.price) / call.price_per_cap)
 end
 
@@ -165,8 +165,11 @@ function actions.admit()
   if call.usd then
     local free = call.usd - money.spent - money.lost - money.held
     cap = math.min(cap, math.max(call.ample, affords(free / call.ways)))
+    -- A server that doesn't keep to the cap may write this much for each call in flight.
+    local each = (free + money.held) / (1 + on('ZCARD', 'leases'))
+    local crowded = affords(free) < cap or (call.possible > cap and affords(each) < call.possible)
     -- Calls in flight will hand back most of what they hold.
-    if not reaches_front('line') or (affords(free) < cap and money.held > 0) then
+    if not reaches_front('line') or (crowded and money.held > 0) then
       return 'wait', call.lease
     end
     cap = math.min(cap, affords(free))

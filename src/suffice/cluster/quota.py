@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 from suffice._budget import check_positive
 from suffice._messages import Reply
 from suffice._model import Model
-from suffice._question import is_text
 from suffice._runtime import costs, send
-from suffice._runtime.caps import shared_quota_caps
+from suffice._runtime.caps import possible_reply, shared_quota_caps
 from suffice.cluster.link import Link, QuotaUnavailable, Response, heartbeat, link_to
 from suffice.errors import BackendError, InputError, RateLimited
 from suffice.result import Sample
@@ -95,11 +94,6 @@ class SharedQuota:
 
     async def send(self, model: Model, attempt: send.Attempt) -> Reply:
         """Wait for a turn and reserve the worst case, make the call, and settle."""
-        if self.usd and not (model.price and is_text(attempt.request.messages)):
-            raise InputError(
-                "A shared spending cap can't be kept for a model without a price, or for an "
-                "image, sound or file, whose tokens can't be known before it is sent."
-            )
         claim = _Claim(link_to(self.url, self.name), model, attempt)
         try:
             await claim.admitted(self.usd)
@@ -156,18 +150,19 @@ class _Claim:
         model, attempt, limiter = self._model, self._attempt, self._model.account.limiter
         cap = attempt.request.max_tokens
         most, ample, least = shared_quota_caps(model, attempt.completion_tokens, cap)
-        worst = costs.worst_calls(model, attempt.prompt_tokens)
+        worst = costs.worst_calls(model, attempt.prompt.most)
         return {
             "rpm": limiter.rpm if limiter.rpm < math.inf else None,
             "tpm": limiter.tpm if limiter.tpm < math.inf else None,
             "usd": usd and math.floor(usd * _UNITS_A_DOLLAR),
-            "prompt": attempt.prompt_tokens,
+            "prompt": attempt.prompt.most,
             "n": attempt.request.n,
             "price": worst.usd * _UNITS_A_DOLLAR,
             "price_per_cap": attempt.request.n * worst.usd_per_cap * _UNITS_A_DOLLAR,
             "most": most,
             "ample": ample,
             "least": least,
+            "possible": math.ceil(possible_reply(model, 0)),
             "ways": 2 * limiter.concurrency,
         }
 
@@ -181,14 +176,13 @@ class _Claim:
     def sent(self) -> None:
         attempt = self._attempt
         completion = attempt.request.n * attempt.completion_tokens
-        worst = costs.worst_bill(self._model, attempt.prompt_tokens, completion)
-        self._book(send.most_tokens(attempt), worst.usd or 0)
+        worst = costs.worst_bill(self._model, attempt.prompt.most, completion)
+        self._book(send.expected_tokens(self._model, attempt), worst.usd or 0)
 
     def replied(self, reply: Reply) -> None:
         model, attempt = self._model, self._attempt
-        if reply.tokens:  # Without counts, the worst case stands.
-            bill = costs.reply_bill(model, reply, attempt.prompt_tokens, attempt.completion_tokens)
-            self._book(send.counted_tokens(model, attempt, bill.tokens), bill.usd or 0)
+        bill = costs.reply_bill(model, reply, attempt.prompt.most, attempt.completion_tokens)
+        self._book(send.counted_tokens(model, attempt, bill.tokens), bill.usd or 0)
 
     def failed(self, error: BackendError) -> None:
         if self._bill and not error.maybe_billed:

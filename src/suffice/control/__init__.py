@@ -2,6 +2,7 @@
 
 from suffice.control.adaptive import Adaptive
 from suffice.control.advised import JudgedDifficulty, ModelsChoice
+from suffice.control.billing import Billing
 from suffice.control.certified import Certified
 from suffice.control.profile import Profile
 from suffice.control.rivals import ESC, AdaptiveConsistency, Fixed, LeadBy, ModelSwitch
@@ -11,6 +12,7 @@ __all__ = [
     "ESC",
     "Adaptive",
     "AdaptiveConsistency",
+    "Billing",
     "Certified",
     "Controller",
     "Decision",

@@ -3,23 +3,28 @@
 from collections.abc import Sequence
 from math import isfinite
 
-from suffice.control.counting import PATIENCE, is_silent
+from suffice.control.counting import PATIENCE, Wanted, best_answer, is_silent, pooled
+from suffice.control.doubts import overtaken, with_dissent
 from suffice.control.profile import Profile
 from suffice.control.routing import Routing
 from suffice.control.state import Decision, Tally, Verdict
-from suffice.control.stopping import SETTLED
+from suffice.control.stopping import SETTLED, round_size
 from suffice.control.switching import Switching
 from suffice.errors import InputError
 
 _WAIT = Decision("waiting for samples in flight")
+_OPEN_TRIES = 3
+"""Replies in free text, no two alike, after which a question is taken to have no short answer."""
 
 
 class Adaptive:
     """Buys samples while they are worth their cost, from the arm where they are worth most.
 
-    A higher `effort` spends more. `hurry` starts spare samples and replaces stragglers, to
-    finish sooner. `abstain` gives no answer to a question that stops as "hard". A `profile`
-    has the same arms as the tallies, in the same order.
+    Args:
+        effort: Above 1 spends more for accuracy, and below 1 less.
+        hurry: Start spare samples, and stop without those that can't change the answer.
+        abstain: Give no answer to a question that stops as "hard".
+        profile: What is known about the arms, by which to route between them.
     """
 
     def __init__(
@@ -44,17 +49,37 @@ class Adaptive:
     def patience(self) -> float:
         return 1.5 if self.hurry else PATIENCE
 
+    def for_arms(self, names: Sequence[str]) -> "Adaptive":
+        """The same rule, with its profile's arms matched to these by name."""
+        if self.profile is None or self.profile.arms == tuple(names):
+            return self
+        return Adaptive(self.effort, self.hurry, self.abstain, self.profile.select(names))
+
     def decide(self, tallies: Sequence[Tally]) -> Decision:
         if self.profile is not None and len(self.profile.arms) != len(tallies):
             raise InputError("The profile's arms aren't those in use. Pass profile.select(names).")
-        wanted = self._rule.wanted(tallies, self.effort)
-        if not (self.hurry and wanted.enough):
-            if wanted.launch:
-                launch = _with_spares(wanted.launch, tallies) if self.hurry else wanted.launch
+        pending = late = 0
+        for tally in tallies:
+            pending, late = pending + tally.pending, late + tally.late
+        wanted, leads = self._wanted(tallies, pending=False)
+        if pending and wanted.enough and (self.hurry or pending == late):
+            # Stopping now would leave the slow replies out, so suppose that they dissent.
+            wanted, leads = self._wanted(tallies, pending=True)
+            if wanted.enough and leads:
+                return self._finish(tallies)
+            if pending > late:
+                return _WAIT
+        tries = _tries_left(tallies)
+        if wanted.launch and (tries is None or tries > pending):
+            launch = self._sized(wanted.launch, tallies)
+            if tries is not None:
+                launch = [min(count, tries - pending) for count in launch]
+            if any(launch):
                 return Decision(wanted.reason, launch, worth=wanted.worth)
-            for tally in tallies:
-                if tally.pending > tally.late:
-                    return _WAIT
+        if pending:
+            return _WAIT
+        if tries is not None and tries <= 0:
+            return Decision("the question has no short answer", stop="hard")
         return self._finish(tallies)
 
     def verdict(self, tallies: Sequence[Tally]) -> Verdict:
@@ -62,6 +87,38 @@ class Adaptive:
         if self.abstain and self.decide(tallies).stop == "hard":
             return verdict._replace(answer=None)
         return verdict
+
+    def _wanted(self, tallies: Sequence[Tally], *, pending: bool) -> tuple[Wanted, bool]:
+        """What to sample with the missing votes against the leader, and if it would still lead."""
+        if not (pending or any(tally.unread for tally in tallies)):
+            return self._rule.wanted(tallies, self.effort), True
+        if not (votes := pooled(tallies)):
+            return self._rule.wanted(tallies, self.effort), False
+        leader, missing = best_answer(votes, tallies), [0] * len(tallies)
+        if pending:
+            missing = [overtaken(t, leader) if self.hurry else t.late for t in tallies]
+        supposed = with_dissent(tallies, leader, missing)
+        lead = votes[leader] - max(
+            (n for a, n in pooled(supposed).items() if a != leader), default=0
+        )
+        # More samples can't settle a contest that the missing are winning.
+        wanted = self._rule.wanted(supposed if lead >= 0 else tallies, self.effort)
+        return wanted, lead > 0 or not any(missing)
+
+    def _sized(self, needed: Sequence[int], tallies: Sequence[Tally]) -> list[int]:
+        """Each arm's round, with spares if another round would cost much money or time."""
+        free = 1 - sum(n / tally.room for n, tally in zip(needed, tallies, strict=True) if n)
+        launch = list(needed)
+        for arm, tally in enumerate(tallies):
+            if tally.margins.round and tally.pending > tally.late:
+                launch[arm] = 0  # Topping up a round that is under way would pay for another.
+            elif launch[arm]:
+                size = round_size(launch[arm], tally.margins, is_first=not tally.votes)
+                size = max(size, 2 * launch[arm] + 1) if self.hurry else size
+                spares = min(size - launch[arm], int(free * tally.room + 1e-9))
+                launch[arm] += spares
+                free -= spares / tally.room
+        return launch
 
     def _finish(self, tallies: Sequence[Tally]) -> Decision:
         verdict = self._rule.verdict(tallies)
@@ -71,20 +128,18 @@ class Adaptive:
                 return Decision("waiting for a first vote")
             if not spent:
                 return Decision("samples give no vote", stop="hard")
-        elif verdict.confidence >= SETTLED and not (spent and sum(verdict.votes.values()) == 1):
-            return Decision("more samples aren't worth their cost", stop="settled")
+        elif verdict.confidence >= SETTLED:
+            # Only a profile can show that one vote is enough.
+            if sum(verdict.votes.values()) > 1 or (self.profile and not spent):
+                return Decision("more samples aren't worth their cost", stop="settled")
         elif not spent or verdict.confidence < 1 / 3:
             return Decision("more samples won't settle it for their cost", stop="hard")
-        return Decision("the budget is spent", stop="budget")
+        return Decision("the budget and effort allow no more", stop="budget")
 
 
-def _with_spares(launch: Sequence[int], tallies: Sequence[Tally]) -> list[int]:
-    """About twice as many, so that neither a dissent nor a slow reply costs another round."""
-    free = 1 - sum(n / tally.room for n, tally in zip(launch, tallies, strict=True) if n)
-    padded = list(launch)
-    for arm, tally in enumerate(tallies):
-        if launch[arm]:
-            spares = min(launch[arm] + 1, int(free * tally.room + 1e-9))
-            padded[arm] += spares
-            free -= spares / tally.room
-    return padded
+def _tries_left(tallies: Sequence[Tally]) -> int | None:
+    """How many more samples to risk while all replies are unlike free text. Else None."""
+    free_text = sum([tally.free_text for tally in tallies])
+    if not free_text or free_text < sum([len(tally.votes) - tally.void for tally in tallies]):
+        return None
+    return None if max(pooled(tallies).values(), default=0) > 1 else _OPEN_TRIES - free_text

@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
+from suffice.control.doubts import unread_beside
 from suffice.control.state import Decision, Tally, Verdict
-from suffice.control.stopping import confidence
+from suffice.control.stopping import against, confidence
 
 Count = TypeVar("Count", int, float)
 
@@ -75,7 +76,9 @@ def vote(tallies: Sequence[Tally], scores: Mapping[str, float] | None = None) ->
     if not votes:
         return Verdict(None, votes, 0.0)
     counts = scores or votes
-    return Verdict(best_answer(counts, tallies), votes, confidence(counts.values()))
+    answer = best_answer(counts, tallies)
+    sure = against(confidence(counts.values()), votes[answer], unread_beside(answer, tallies))
+    return Verdict(answer, votes, sure)
 
 
 def on_arm(arm: int, samples: int, tallies: Sequence[Tally]) -> list[int]:
@@ -91,6 +94,7 @@ def top_up(arm: int, wanted: int, tallies: Sequence[Tally], reason: str) -> Deci
     if more > 0:
         worth = 1 / (1 + sum(len(t.answers) + t.pending for t in tallies))
         return Decision(reason, on_arm(arm, more, tallies), worth=worth)
-    if tally.pending > (tally.late if tally.counts else 0):
+    first, second = top_two(tally.counts)
+    if tally.pending > tally.late or (tally.late and second + tally.late >= first):
         return Decision("waiting for samples in flight")
     return Decision("the budget is spent", stop="budget")

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suffice._pricing import TOKEN_PRICE
+from suffice.control.billing import as_billing
 from suffice.errors import InputError
 from suffice.recording import RecordedQuestion
 
@@ -55,7 +56,8 @@ def _usage(
 ) -> tuple[float, float]:
     """The mean cost of an arm's samples, and the share of them that vote."""
     arms = [q.arms[name] for q in questions if name in q.arms]
-    cost = sum(arm.mean_cost(TOKEN_PRICE if prices is None else prices[name]) for arm in arms)
+    billing = as_billing(TOKEN_PRICE if prices is None else prices[name])
+    cost = sum(billing.vote_cost(arm.prompt_tokens, arm.mean_reply) for arm in arms)
     voted = sum(1 - arm.answers.count(None) / len(arm.answers) for arm in arms)
     return cost / len(arms), (voted + 0.9) / (len(arms) + 1)
 

@@ -21,9 +21,10 @@ from math import exp
 
 from suffice.control.belief import Belief, Table, Votes
 from suffice.control.counting import Wanted, best_answer, is_silent, pooled
+from suffice.control.doubts import unread_beside
 from suffice.control.profile import Profile
 from suffice.control.state import Tally, Verdict
-from suffice.control.stopping import price
+from suffice.control.stopping import against, price
 
 _EXTRA_CHEAP_VOTES = 6
 """While votes are unanimous, up to this many more cheap ones are tried if they could end it."""
@@ -66,6 +67,7 @@ class Routing:
             tuple([len(t.answers) for t in tallies]),
             tuple([t.pending - t.late for t in tallies]),
             tuple([0 if is_silent(t) else t.room for t in tallies]),
+            tuple([sum(t.margins) if t.votes or t.pending else 1.0 for t in tallies]),
             self._price_factor * price(cap, effort),
         )
 
@@ -77,12 +79,21 @@ class Routing:
         chances = self._belief.chances(table)
         answer = best_answer({answer: chances[counts] for answer, counts in votes.items()}, tallies)
         p_correct = min(max(chances[votes[answer]], 0.01), 0.995)
-        return Verdict(answer, dict(pooled(tallies)), self._belief.confidence(table), p_correct)
+        unread = unread_beside(answer, tallies)
+        sure = against(self._belief.confidence(table), sum(votes[answer]), unread)
+        return Verdict(answer, dict(pooled(tallies)), sure, p_correct)
 
     def _work_out(
-        self, table: Table, drawn: Votes, flying: Votes, rooms: Votes, bar: float
+        self,
+        table: Table,
+        drawn: Votes,
+        flying: Votes,
+        rooms: Votes,
+        margins: Sequence[float],
+        bar: float,
     ) -> Wanted:
-        """Follow the rule as if every new sample went to the leader: all those are needed."""
+        """`margins` has the part of its usual cost that each arm's next sample would cost."""
+        costs = [cost * margin for cost, margin in zip(self._cost, margins, strict=True)]
         rates = [
             (voted + 2 * usual) / (samples + 2)
             for voted, samples, usual in zip(
@@ -90,13 +101,15 @@ class Routing:
             )
         ]
         reach = [room + samples for room, samples in zip(rooms, flying, strict=True)]
-        enough = self._step(table, rates, reach, bar) is None
+        enough = self._step(table, rates, costs, reach, bar) is None
         leader, *others = self._belief.ranked(table) or [self._belief.no_votes]
         launch, unspent, worths = [0] * len(rooms), 1.0, []
         for _ in range(_LARGEST_ROUND):
             hoped = tuple(map(sum, zip(leader, flying, launch, strict=True)))
             table = tuple(sorted([hoped, *others])) if any(hoped) else ()
-            step = self._step(table, rates, [int(room * unspent + 1e-9) for room in rooms], bar)
+            step = self._step(
+                table, rates, costs, [int(room * unspent + 1e-9) for room in rooms], bar
+            )
             if step is None:
                 break
             arm, worth = step
@@ -108,39 +121,49 @@ class Routing:
         return Wanted(tuple(launch), worths[0], "these tell the most for their cost", enough)
 
     def _step(
-        self, table: Table, rates: Sequence[float], rooms: Sequence[int], bar: float
+        self,
+        table: Table,
+        rates: Sequence[float],
+        costs: Sequence[float],
+        rooms: Sequence[int],
+        bar: float,
     ) -> tuple[int, float] | None:
         """The arm to sample next and the worth of going on, or None to stop.
 
         That arm needn't be the one that could change the answer: cheap votes that agree often
         make a dear one needless.
         """
-        worth = self._worth(table, rates, rooms, bar)
+        worth = self._worth(table, rates, costs, rooms, bar)
         if not worth:
             return None
         insights = self._belief.insights(table)
 
         def value(arm: int) -> float:
             # The last places in a budget are too precious for a weak arm, however cheap.
-            return insights[arm] * rates[arm] / (self._cost[arm] + 3 / rooms[arm] ** 2)
+            return insights[arm] * rates[arm] / (costs[arm] + 3 / rooms[arm] ** 2)
 
         best, *rest = sorted((j for j, room in enumerate(rooms) if room), key=value, reverse=True)
-        cheap = next((j for j in rest if self._cost[j] < self._cost[best] / 10), None)
+        cheap = next((j for j in rest if costs[j] < costs[best] / 10), None)
         if cheap is not None and len(table) == 1:
             more = min(_EXTRA_CHEAP_VOTES, rooms[cheap] // 2)
             hoped = tuple(n + more * (arm == cheap) for arm, n in enumerate(table[0]))
             # A long run from a weak arm must not pass for a reason to stop.
             sure = self._belief.chances((hoped,))[hoped] > 0.96
-            if sure and not self._worth((hoped,), rates, rooms, bar):
+            if sure and not self._worth((hoped,), rates, costs, rooms, bar):
                 return cheap, worth
         return best, worth
 
     def _worth(
-        self, table: Table, rates: Sequence[float], rooms: Sequence[int], bar: float
+        self,
+        table: Table,
+        rates: Sequence[float],
+        costs: Sequence[float],
+        rooms: Sequence[int],
+        bar: float,
     ) -> float:
         """The most that a sample gains, among the arms that are worth their cost."""
         if not table:
             return float(any(rooms))
         by_depth = self._belief.gains(table)
         gains = ((j, by_depth[j][:room][-1] * rates[j]) for j, room in enumerate(rooms) if room)
-        return max((gain for arm, gain in gains if gain > bar * self._cost[arm]), default=0.0)
+        return max((gain for arm, gain in gains if gain > bar * costs[arm]), default=0.0)

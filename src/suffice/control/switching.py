@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from suffice.control.counting import Wanted, is_silent, on_arm, top_two, vote
 from suffice.control.state import Tally, Verdict
-from suffice.control.stopping import SETTLED, confidence, price, votes_to_finish, worth
+from suffice.control.stopping import SETTLED, confidence, fixed_cost, price, votes_to_finish, worth
 
 _TURN = 3
 """The votes that an arm gets before it is judged."""
@@ -55,12 +55,11 @@ def _next_arm(tallies: Sequence[Tally], live: Sequence[int]) -> int:
 class Switching:
     def wanted(self, tallies: Sequence[Tally], effort: float) -> Wanted:
         live = []
-        finished = flying = late = voted = 0
+        finished = flying = late = 0
         for arm, tally in enumerate(tallies):
             finished += len(tally.answers)
             flying += tally.pending - tally.late
             late += tally.late
-            voted += sum(tally.counts.values())
             if tally.room + tally.pending > tally.late and not is_silent(tally):
                 live.append(arm)
         if not live:
@@ -69,9 +68,13 @@ class Switching:
         scores = _scores(tallies)
         first, second = top_two(scores)
         votes, room = sum(scores.values()), tallies[arm].room
-        vote_rate = (voted + 1) / (finished + 1)
-        bar = price(finished + flying + late + room, effort) / vote_rate
-        wanted = votes_to_finish(first, second, votes, room + flying, min(bar, 0.5))
+        answers = tallies[arm].answers
+        # A lone vote can't settle anything, so a second is worth having even where votes are rare.
+        vote_rate = 1 - answers.count(None) / (len(answers) + 1) if votes > 1 else 1
+        margins = tallies[arm].margins
+        bar = price(finished + flying + late + room, effort) * margins.sample / vote_rate
+        fixed = fixed_cost(margins)
+        wanted = votes_to_finish(first, second, votes, room + flying, min(bar, 0.5), fixed)
         if not wanted and arm and second <= 1 and worth(first, second, votes, room + flying):
             # A lead over the first arm's stray answers is about one vote from settled.
             wanted = int(confidence(scores.values()) < SETTLED)

@@ -54,12 +54,9 @@ class RecordedArm:
         score = self.scores[scorer][number] if scorer in self.scores else None
         return Vote(self.answers[number], self.prompt_tokens, self.completion_tokens[number], score)
 
-    def mean_cost(self, price: tuple[float, float]) -> float:
-        """Of one sample, at a price per million tokens in and out."""
-        count = len(self.answers)
-        return (
-            Vote(None, count * self.prompt_tokens, sum(self.completion_tokens)).cost(price) / count
-        )
+    @property
+    def mean_reply(self) -> float:
+        return sum(self.completion_tokens) / len(self.answers)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,99 +1,74 @@
 """What one request's samples vote on: a short answer, JSON or tool calls."""
 
-import json
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
 
-from suffice.answers import Kind, Structured, reader_for
-from suffice.answers.structured import compact, json_key, read_tool_calls
+from suffice.answers import Kind, Reader, Structured, reader_for
+from suffice.answers.structured import decoded, json_key
+from suffice.answers.tools import IN_TEXT, is_call, tool_reader
 from suffice.errors import InputError, MissingExtra
 from suffice.server.prose import asks_for_prose, holds_prose, means_its_answer
 from suffice.server.request import ChatRequest
 from suffice.strategies import BaseStrategy, Chat
 
-IN_TEXT = "(text)"
-"""The vote of a sample that called no tool and gave no short answer."""
-_CALL_OPENINGS = ('{"tool_calls":[', '{"content":')
-
 
 class AsGiven(BaseStrategy):
-    """The strategy that sends the messages as given."""
+    """The strategy that sends the messages unchanged, and judges the first reply."""
 
     name: ClassVar = "as_given"
 
     def __init__(self, request: ChatRequest, kind: Kind) -> None:
-        self._request, self._prompt, self._text_kind = request, request.prompt, kind
-        self._spellings: dict[Hashable, str] = {}
-        self._json = None if request.schema is None else _json_kind(request.schema, request.fields)
+        self._request = request
+        if request.schema is not None:
+            kind = _json_kind(request.schema, request.fields)
+        self._text = reader_for(kind, request.prompt)
+        self.reader = self._text
+        if request.offers_tools:
+            beside_tools = replace(self._text, extract=self._text_vote)
+            self.reader = tool_reader(request.params.get("tools"), request.fields, beside_tools)
         self.has_short_answer: bool | None = None
         """Whether the first whole reply shows that a vote can help. None until it comes."""
 
-    @property
-    def reads(self) -> Kind:
-        """The kind to solve with."""
-        return self._call_or_text if self._request.offers_tools else self._json or self._text_kind
-
     async def __call__(self, chat: Chat, question: str) -> str:
         reply = await chat()
-        calls = read_tool_calls(reply) if self._request.offers_tools else None
-        if calls:
-            # The text beside them has no say, and a tag in an argument is no reasoning block.
-            reply = f'{{"tool_calls":{calls}}}'.replace("<", r"\u003c")
         if self.has_short_answer is None:
-            self.has_short_answer = self._is_short(reply, chat.answer(reply))
+            self.has_short_answer = self._is_short(reply, self.reader.extract(reply))
         return reply
 
     def _is_short(self, reply: str, answer: str | None) -> bool:
-        if self._json or (self._request.offers_tools and reply.startswith(_CALL_OPENINGS)):
-            # Short JSON that doesn't fit is just what another sample may mend.
+        request = self._request
+        if request.offers_tools and (is_call(answer) if answer else request.schema is None):
+            return True  # A call, or one with broken arguments that another sample may mend.
+        if request.schema is not None:
             return not holds_prose(answer or reply)
-        if answer in (None, IN_TEXT) or asks_for_prose(self._prompt):
+        if answer is None or answer == IN_TEXT or asks_for_prose(request.prompt):
             return False
-        return means_its_answer(self._prompt, reply)
+        return self._is_meant(reply, answer)
 
-    def _call_or_text(self, reply: str) -> str | None:
-        if reply.startswith(_CALL_OPENINGS):
-            match _parsed(reply):
-                case {"content": _, "tool_calls": _}:
-                    return None  # Its arguments are not JSON.
-                case {"tool_calls": list(calls)}:
-                    return _counted_calls(calls, self._request.fields)
-        if self._json:
-            return reader_for(self._json).extract(reply)
-        reader = reader_for(self._text_kind, self._prompt)
-        answer = reader.extract(reply)
-        if answer is None or not means_its_answer(self._prompt, reply):
-            return IN_TEXT
-        return self._spellings.setdefault(reader.key(answer), answer)
+    def _is_meant(self, reply: str, answer: str) -> bool:
+        is_only_code = answer.startswith("`") and reply.lstrip().startswith("```")
+        if is_only_code or self._text.is_free_text(answer):
+            return False
+        return self._text.states_answer(reply) or means_its_answer(self._request.prompt, reply)
 
-
-def _counted_calls(calls: Sequence[Any], fields: Sequence[str] | None) -> str:
-    """A call that has none of the fields counts whole, since it is to another tool."""
-    counted = []
-    for call in calls:
-        match call:
-            case {"arguments": dict(arguments)} if fields and arguments.keys() & fields:
-                call = {**call, "arguments": {k: v for k, v in arguments.items() if k in fields}}
-        counted.append(compact(call))
-    return f"[{','.join(sorted(counted))}]"
+    def _text_vote(self, reply: str) -> str | None:
+        """Where tools are on offer, choosing to call none is a vote even without a short answer."""
+        answer = self._text.extract(reply)
+        if self._request.schema is not None:
+            return answer
+        return answer if answer and self._is_meant(reply, answer) else IN_TEXT
 
 
 def _json_kind(schema: Mapping[str, Any], fields: tuple[str, ...] | None) -> Kind:
     # The caller's schema works without this server, so one that can't be checked here mustn't fail.
     with suppress(InputError, MissingExtra):
-        reader_for(kind := Structured(schema or {"type": "object"}, fields))
-        return kind
-    return partial(_unchecked_json, fields=fields)
+        return reader_for(Structured(schema or {"type": "object"}, fields))
+    return Reader("", partial(_unchecked_json, fields=fields), str)
 
 
 def _unchecked_json(reply: str, fields: tuple[str, ...] | None) -> str | None:
-    return json_key(reply, fields) if isinstance(_parsed(reply), dict | list) else None
-
-
-def _parsed(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None
+    is_document = any(isinstance(value, dict | list) for value in decoded(reply))
+    return json_key(reply, fields) if is_document else None

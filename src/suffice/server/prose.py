@@ -6,7 +6,7 @@ costs the caller a vote, and a wrong "answer" costs several calls, so doubt goes
 
 import re
 
-from suffice.answers.text.stated import statements, visible
+from suffice.answers.text.stated import visible
 
 _ENDS = 500
 """An instruction stands within this many characters of a prompt's start or end."""
@@ -51,10 +51,8 @@ def asks_for_prose(prompt: str) -> bool:
 
 
 def means_its_answer(prompt: str, reply: str) -> bool:
-    """Whether the answer that was read from a reply is its point, and not there by chance."""
+    """Whether the answer that was guessed from a reply is its point, and not there by chance."""
     text = visible(reply)
-    if any(statements(text)):
-        return True
     if "```" in text:
         return False
     if len(text) <= _BRIEF_REPLY:

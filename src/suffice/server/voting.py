@@ -24,7 +24,7 @@ from suffice.strategies.arm import Arm
 
 ALL_MODELS = "suffice"
 """The name under which several models vote together."""
-NO_SHORT_ANSWER, GREEDY = "no_short_answer", "greedy"
+NO_SHORT_ANSWER = "no_short_answer"
 
 
 class Outcome(NamedTuple):
@@ -64,17 +64,15 @@ class Served:
     async def answer(self, request: ChatRequest) -> Outcome:
         models = [_as_asked(model, request) for model in self._models]
         plain = AsGiven(request, request.kind or self._kind)
-        no_vote = None
-        if request.wants_text and not request.names_its_answer and asks_for_prose(request.prompt):
-            no_vote = NO_SHORT_ANSWER
-        elif all(model.params.get("temperature") == 0 for model in models):
-            no_vote = GREEDY
-        if no_vote:
+        is_prose = (
+            request.wants_text and not request.names_its_answer and asks_for_prose(request.prompt)
+        )
+        if is_prose:
             request = replace(request, budget=replace(request.budget, samples=1))
-        prompted = self._has_strategies and request.wants_text and no_vote != NO_SHORT_ANSWER
+        prompted = self._has_strategies and request.wants_text and not is_prose
         arms, controller = self._contest(request, models, plain, prompted=prompted)
 
-        solver = Solver(arms, kind=plain.reads, controller=controller, **self._passed_on)
+        solver = Solver(arms, kind=plain.reader, controller=controller, **self._passed_on)
         await asyncio.sleep(0)  # Others get a turn between reading a large body and sending it.
         try:
             result = await solver.solve(request.messages, request.budget)
@@ -83,13 +81,16 @@ class Served:
                 raise
             result = error.result  # What has been paid for still makes a reply.
 
-        choice = _winner(result, wants_json=request.schema is not None)
+        # If most replies gave no short answer, the odd one that did doesn't speak for them.
+        unread = sum(sample.outcome == "no_answer" for sample in result.samples)
+        is_outnumbered = request.wants_text and 0 < max(result.votes.values(), default=0) < unread
+        choice = _winner(result, wants_json=request.schema is not None, unread=is_outnumbered)
         if choice.finish in ("length", "refused"):
             return Outcome(choice, result, result.stop_reason)
-        if no_vote == NO_SHORT_ANSWER or (controller.scout and not plain.has_short_answer):
+        if is_prose or is_outnumbered or (controller.scout and not plain.has_short_answer):
             unvoted = replace(result, answer=None, votes={}, confidence=0.0, p_correct=None)
             return Outcome(choice, unvoted, NO_SHORT_ANSWER)
-        return Outcome(choice, result, no_vote or result.stop_reason)
+        return Outcome(choice, result, result.stop_reason)
 
     def _contest(
         self, request: ChatRequest, models: Sequence[Model], plain: AsGiven, *, prompted: bool
@@ -124,29 +125,30 @@ def _as_asked(model: Model, request: ChatRequest) -> Model:
     return model.replace(max_tokens=cap, params=request.params)
 
 
-def _winner(result: Result, *, wants_json: bool) -> Choice:
-    """A sample with the leading answer, or else the first whole reply, or else any reply."""
-    leader = result.answer or next(iter(result.votes), None)
-    choices = [
-        (leader is not None and sample.answer != leader, choice)
-        for sample in result.samples
-        if (choice := _reply_of(sample))
-    ]
+def _winner(result: Result, *, wants_json: bool, unread: bool) -> Choice:
+    """A sample with the leading answer (none, if `unread`), or else the first whole reply."""
+    gave = [sample.answer for sample in result.samples if sample.text == result.text]
+    leader = next(iter(gave if result.answer else result.votes), None)
+
+    def rank(entry: tuple[Sample, Choice]) -> tuple[bool, ...]:
+        sample, choice = entry
+        lost = sample.outcome != "no_answer" if unread else sample.answer != leader
+        wrapped = wants_json and not choice.text.lstrip().startswith(("{", "["))
+        is_broken = choice.finish in ("length", "refused")
+        return lost, is_broken, wrapped, sample.text != result.text
+
+    choices = [(sample, choice) for sample in result.samples if (choice := _reply_of(sample))]
     if not choices:
         raise _why_no_reply(result)
-
-    def rank(entry: tuple[bool, Choice]) -> tuple[bool, ...]:
-        lost, (text, finish, *_) = entry
-        wrapped = wants_json and not text.lstrip().startswith(("{", "["))
-        return lost, finish in ("length", "refused"), wrapped
-
     return min(choices, key=rank)[1]
 
 
 def _reply_of(sample: Sample) -> Choice | None:
     replies = [call for call in sample.calls if call.replied]
-    if not replies or sample.outcome in ("cancelled", "backend_failed", "budget", "rejected"):
+    if not replies or sample.outcome in ("cancelled", "backend_failed", "rejected"):
         return None
+    if sample.outcome == "budget" and replies[-1].finish != "length":
+        return None  # A step of a strategy is no reply to the caller.
     if len(replies) > 1 and sample.outcome == "voted":
         return Choice(sample.text or "")
     return replies[-1].choice
@@ -159,6 +161,6 @@ def _why_no_reply(result: Result) -> ApiError:
         message = "This server's spending cap is used up."
         return ApiError(429, "insufficient_quota", message, headers=NO_RETRY)
     if result.stop_reason == "budget":
-        message = "The budget can't cover one reply to this prompt. Shorten the prompt."
+        message = "The budget can't cover this prompt and a reply. Shorten it, or raise the budget."
         return ApiError(400, "budget_too_small", message)
     return ApiError(502, "no_reply", "The upstream gave no usable reply.", headers=NO_RETRY)

@@ -95,8 +95,17 @@ class StoredQuestion:
             for wording in (kind_name, *first_instructions(kind_name))
         }
         samples: dict[int, tuple[int, StoredSample]] = {}
-        for arm_key, outcome, instruction, _, number, key, *call in await self.store.database.read(
-            "SELECT arm_key, outcome, instruction, calls.* FROM samples "
+        for (
+            arm_key,
+            outcome,
+            check,
+            instruction,
+            _,
+            number,
+            key,
+            *call,
+        ) in await self.store.database.read(
+            "SELECT arm_key, outcome, checked_by, instruction, calls.* FROM samples "
             "JOIN calls ON sample = samples.id WHERE question = ? ORDER BY sample, calls.id",
             self.key,
         ):
@@ -105,14 +114,14 @@ class StoredQuestion:
             arm, wording = known[arm_key]
             if number not in samples:
                 wording = wording if instruction is None else instruction
-                stored = StoredSample(self, self._arms[arm], number, wording, outcome is not None)
+                stored = StoredSample(self, self._arms[arm], number, wording, outcome, check)
                 samples[number] = arm, stored
             samples[number][1].remember(key, _call(*call))
         return list(samples.values())
 
     def new(self, arm: int, instruction: str) -> "StoredSample":
         number = next(self.store.sample_ids)
-        return StoredSample(self, self._arms[arm], number, instruction, finished=False)
+        return StoredSample(self, self._arms[arm], number, instruction)
 
 
 def _arm_key(arm: Arm, kind_name: str) -> bytes:
@@ -137,10 +146,12 @@ class StoredSample:
         arm: tuple[bytes, str],
         number: int,
         instruction: str,
-        finished: bool,
+        outcome: str | None = None,
+        checked_by: str | None = None,
     ) -> None:
         self.past: list[tuple[bytes, Call]] = []
-        self.instruction, self.finished = instruction, finished
+        self.instruction, self.finished = instruction, outcome is not None
+        self._outcome, self._checked_by = outcome, checked_by
         self._store, self._question, self._arm = question.store, question.key, arm
         self._number = number
         self._started = False
@@ -157,7 +168,7 @@ class StoredSample:
         if not self._started:
             self._started = True
             database.write(
-                "INSERT INTO samples VALUES (?, ?, ?, ?, 1, NULL, NULL, ?, NULL) "
+                "INSERT INTO samples VALUES (?, ?, ?, ?, 1, NULL, NULL, ?, NULL, NULL) "
                 "ON CONFLICT DO UPDATE SET starts = starts + 1, outcome = NULL, answer = NULL",
                 self._number,
                 self._question,
@@ -176,12 +187,17 @@ class StoredSample:
     def settled(self, entry: object, call: Call) -> None:
         self._write(*self._open.pop(entry), call)
 
-    def ended(self, sample: Sample) -> None:
+    def passed(self, check: str | None) -> bool | None:
+        was_checked = check and check == self._checked_by and self._outcome != "no_answer"
+        return self._outcome != "rejected" if was_checked else None
+
+    def ended(self, sample: Sample, check: str | None) -> None:
         self._store.database.write(
-            "UPDATE samples SET outcome = ?, answer = ?, score = ? WHERE id = ?",
+            "UPDATE samples SET outcome = ?, answer = ?, score = ?, checked_by = ? WHERE id = ?",
             sample.outcome,
             sample.answer,
             sample.score,
+            check,
             self._number,
         )
 

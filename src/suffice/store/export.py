@@ -19,7 +19,7 @@ _SAMPLES = """
 SELECT questions.rowid, questions.id, questions.question, gold, kind, arm, arm_key, answer,
        sum(prompt_tokens), sum(completion_tokens), score
 FROM questions JOIN samples ON samples.question = questions.key JOIN calls ON sample = samples.id
-WHERE outcome IS NOT NULL AND finish NOT IN ('error', 'cancelled')
+WHERE outcome IS NOT NULL AND outcome != 'copy' AND finish NOT IN ('error', 'cancelled')
 GROUP BY questions.rowid, samples.id ORDER BY questions.rowid, samples.id
 """
 

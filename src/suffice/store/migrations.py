@@ -22,6 +22,7 @@ CREATE INDEX calls_by_sample ON calls (sample);
 _TO_VERSION_2 = """
 ALTER TABLE samples ADD COLUMN instruction TEXT;
 ALTER TABLE samples ADD COLUMN score REAL;
+ALTER TABLE samples ADD COLUMN checked_by TEXT;
 ALTER TABLE calls ADD COLUMN reasoning TEXT NOT NULL DEFAULT '';
 ALTER TABLE calls ADD COLUMN opaque TEXT;
 """

@@ -43,6 +43,8 @@ class Shape(NamedTuple):
     """How many earlier replies its prompts hold, summed over its calls."""
     restated: int = 0
     """How many times they hold the question, beyond once each."""
+    essential: int | None = None
+    """How many calls are enough for a vote, if the rest only improve it. They quote nothing."""
 
 
 class BaseStrategy(ABC):

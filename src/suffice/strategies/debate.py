@@ -40,7 +40,7 @@ class Debate(BaseStrategy):
     prompt: str = cot.prompt
     rebuttal_prompt: str = (
         "Others answered the same question:\n\n{replies}\n\nCompare their reasoning with yours, "
-        "then solve the question again, step by step:\n\n{question}\n\n{instruction}"
+        "then solve the question again, step by step. {instruction}"
     )
 
     def __post_init__(self) -> None:
@@ -52,7 +52,8 @@ class Debate(BaseStrategy):
     @property
     def shape(self) -> Shape:
         past_turns = self.agents * self.rounds * (self.rounds - 1) // 2
-        return Shape(self.agents * self.rounds, self.agents * past_turns, restated=past_turns)
+        restated = past_turns * ("{question}" in self.rebuttal_prompt)
+        return Shape(self.agents * self.rounds, self.agents * past_turns, restated, self.agents)
 
     async def __call__(self, chat: Chat, question: str) -> str:
         histories: list[list[Message]] = [[] for _ in range(self.agents)]

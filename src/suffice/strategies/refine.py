@@ -30,7 +30,7 @@ class SelfRefine(BaseStrategy):
     @property
     def shape(self) -> Shape:
         calls = 1 + 2 * self.rounds
-        return Shape(calls, quoted=calls * self.rounds)
+        return Shape(calls, quoted=calls * self.rounds, essential=1)
 
     async def __call__(self, chat: Chat, question: str) -> str:
         history = []

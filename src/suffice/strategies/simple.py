@@ -44,8 +44,8 @@ class StepBack(BaseStrategy):
     shape: ClassVar = Shape(calls=2, quoted=1)
 
     principles_prompt: str = (
-        "You are an expert in the subject of this question:\n\n{question}\n\n"
-        "Don't solve it yet. Briefly list the principles and facts that it depends on."
+        "{question}\n\nDon't solve this yet. As an expert in its subject, briefly list the "
+        "principles and facts that it depends on."
     )
     prompt: str = (
         "{question}\n\nThese principles may help:\n{principles}\n\n"

@@ -40,7 +40,9 @@ class GeminiBackend(BaseBackend):
         self._endpoint = Endpoint(name, url, self._key, advice)
         if not re.fullmatch(r"(?:\w+/)?[\w-]+(?:\.[\w-]+)*", name):  # It goes into the URL's path.
             raise InputError(f"{name!r} is not a Gemini model's name, such as 'gemini-3.8-flash'.")
-        self.traits = Traits(name, self._endpoint.account, "google", self._endpoint.url)
+        self.traits = Traits(
+            name, self._endpoint.account, "google", self._endpoint.url, counts_output=False
+        )
         self._stream = stream
         self._sessions = Sessions(self._endpoint)
         self._client: Client | None = None

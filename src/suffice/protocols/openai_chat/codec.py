@@ -5,7 +5,7 @@ from typing import Any
 
 from yarl import URL
 
-from suffice._messages import Reply, Request
+from suffice._messages import Caching, Reply, Request, parts_of
 from suffice.errors import BackendError, BackendUnavailable
 from suffice.protocols.endpoint import Endpoint
 from suffice.protocols.failures import Failure
@@ -14,6 +14,7 @@ from suffice.protocols.openai_chat.reply import read_reply
 from suffice.protocols.openai_chat.stream import Chunks
 
 _AZURE_HOSTS = (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com")
+_CACHE_FIELDS = "prompt_cache_key", "prompt_cache_options", "prompt_cache_breakpoint"
 
 
 def is_openai(url: URL) -> bool:
@@ -37,6 +38,7 @@ class ChatCodec:
         self._first_cap_name, self._second_cap_name = reversed(names) if official else names
         self._cap_name = self._first_cap_name
         self._asks_usage = True
+        self._takes_cache_fields = True
 
     def encode(self, request: Request) -> Mapping[str, Any]:
         body: dict[str, Any] = {"model": self.endpoint.model, "messages": request.messages}
@@ -46,6 +48,10 @@ class ChatCodec:
             body[self._cap_name] = request.max_tokens
         if request.n > 1:
             body["n"] = request.n
+        if request.caching and self._takes_cache_fields:
+            # Other servers have no use for a key, and some refuse a field that they don't know.
+            caching = request.caching if self.official else request.caching._replace(key=None)
+            body |= _cache_fields(caching, body)
         if self.stream:
             body["stream"] = True
             if self._asks_usage:
@@ -66,6 +72,10 @@ class ChatCodec:
             self._cap_name = self._second_cap_name
         elif "stream_options" in sent and failure.refuses("stream_options"):
             self._asks_usage = False
+        elif (
+            request.caching and self._takes_cache_fields and any(map(failure.names, _CACHE_FIELDS))
+        ):
+            self._takes_cache_fields = False
         elif "stream" not in sent and failure.wants_stream:
             self.stream = True
         else:
@@ -79,3 +89,20 @@ class ChatCodec:
 
 def _without_nulls(params: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in params.items() if value is not None}
+
+
+def _cache_fields(caching: Caching, body: Mapping[str, Any]) -> dict[str, Any]:
+    """OpenAI's own. A user who has set any of them keeps control of that one."""
+    fields: dict[str, Any] = {}
+    if caching.key and "prompt_cache_key" not in body:
+        fields["prompt_cache_key"] = caching.key
+    messages = list(body["messages"])
+    is_marked = any("prompt_cache_breakpoint" in part for m in messages for part in parts_of(m))
+    if caching.reread is not None and not (is_marked or "prompt_cache_options" in body):
+        # In this mode only what ends at a breakpoint is written, and so surcharged.
+        fields["prompt_cache_options"] = {"mode": "explicit"}
+        if caching.reread and (parts := parts_of(last := messages[caching.reread - 1])):
+            marked = {**parts[-1], "prompt_cache_breakpoint": {"mode": "explicit"}}
+            messages[caching.reread - 1] = {**last, "content": [*parts[:-1], marked]}
+            fields["messages"] = messages
+    return fields

@@ -7,7 +7,7 @@ from tests.servers import ChatServer, Status, error
 
 
 async def vote(server, **settings):
-    budget = Budget(samples=6, tokens=50_000)
+    budget = Budget(samples=6, tokens=500_000)
     model = served(server, n=4, max_tokens=100, **settings)
     result = await solve("long prompt " * 100, budget, model=model, controller=Fixed())
     assert sum(result.votes.values()) == 6
@@ -16,7 +16,7 @@ async def vote(server, **settings):
 
 
 @pytest.mark.parametrize("stream", [False, True])
-async def test_a_wave_is_one_request_and_pays_for_one_prompt(stream):
+async def test_a_round_is_one_request_and_pays_for_one_prompt(stream):
     async with ChatServer(scattered()) as server:
         assert sorted(await vote(server, stream=stream)) == [2, 4]
 
@@ -32,6 +32,6 @@ async def test_no_vote_is_lost_where_n_is_refused():
         assert (await vote(server)).count(1) == 6
 
 
-async def test_a_failed_wave_is_retried_for_all_its_samples():
+async def test_a_failed_request_is_retried_for_all_its_samples():
     async with ChatServer([Status(500), says(7)]) as server:
         assert sum(await vote(server)) > 6

@@ -1,0 +1,55 @@
+"""What all of one question's calls share, and their way from an attempt to a reply."""
+
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+
+from suffice._messages import Reply
+from suffice._model import Model
+from suffice._runtime import learning
+from suffice._runtime.choices import ChoiceBatcher, Unserved
+from suffice._runtime.clock import Clock
+from suffice._runtime.prompts import PromptSizes
+from suffice._runtime.send import Attempt, send
+from suffice._runtime.sharing import PromptSharing
+
+
+@dataclass(slots=True)
+class CallContext:
+    affinity: Hashable
+    clock: Clock
+    sizes: PromptSizes
+    sharing: PromptSharing
+    on_send: Callable[[], None]
+    _batcher: ChoiceBatcher = field(default_factory=ChoiceBatcher)
+
+    async def send(self, model: Model, attempt: Attempt) -> Reply:
+        """The attempt's own choice, from a request that others may have joined."""
+        if (most := self.sharing.most_choices(model)) >= 2:
+            return await self._batcher.send(model, attempt, most, self._request)
+        return await self._request(model, attempt)
+
+    async def _request(self, model: Model, attempt: Attempt) -> Reply:
+        if self.sizes.is_short:
+            return self._learnt(model, attempt, await send(model, attempt))
+        sharing, reply = self.sharing, None
+        is_first = await sharing.wait_for_cache(model)
+        try:
+            written = sharing.is_written(model)
+            attempt.set_caching(sharing.caching(model, attempt.request))
+            reply = await send(model, attempt)
+            learning.learn_caching(model, reply, written, is_first=is_first)
+            return self._learnt(model, attempt, reply)
+        finally:
+            if is_first:
+                sharing.ended(model, reply)
+
+    def _learnt(self, model: Model, attempt: Attempt, reply: Reply) -> Reply:
+        account, request = model.account, attempt.request
+        if not account.replies.count and account.limiter.tpm < math.inf:
+            # Those in the queue were sized before any reply was seen, so they are sized again.
+            account.limiter.turn_away(Unserved)
+        learning.learn_lengths(model, request, reply)
+        if counted := learning.learn_choices(model, request, reply, attempt.prompt):
+            self.sizes.saw(model, request.messages, counted)
+        return reply

@@ -1,0 +1,51 @@
+"""What each reply teaches the model's account."""
+
+from suffice._messages import Reply, Request
+from suffice._model import Model
+from suffice._runtime.costs import text_tokens
+from suffice._tokens import TokenRange
+from suffice.control.billing import SHORTEST_CACHED
+
+_SLACK = 8
+"""Some servers count a few closing tokens beyond the cap."""
+
+
+def learn_lengths(model: Model, request: Request, reply: Reply) -> None:
+    account, cap, choices = model.account, request.max_tokens, reply.choices
+    if reply.tokens:
+        written = least = reply.tokens.completion / len(choices)
+    else:
+        least, written, _ = max(map(text_tokens, choices))
+    all_cut_off = all(choice.finish == "length" for choice in choices)
+    if cap and (least > cap + _SLACK or written > 1.5 * cap + _SLACK):
+        account.replies.saw_cap(kept=False)
+    elif cap and all_cut_off and (written >= 0.9 * cap or not reply.tokens):
+        account.replies.saw_cap(kept=True)
+    account.replies.saw_reply(written, counted=reply.tokens is not None, tier=reply.tier)
+    account.outage.saw_reply()
+
+
+def learn_choices(model: Model, request: Request, reply: Reply, prompt: TokenRange) -> int:
+    """Learn how several choices are billed. Gives the count of one prompt, or 0 if unknown."""
+    stats, choices = model.account.prompts, len(reply.choices)
+    tokens = reply.tokens.prompt if reply.tokens else 0
+    if choices < request.n:
+        stats.saw_most_choices(choices)
+    if choices == 1:
+        return tokens
+    # Halfway between one prompt and one for each choice, unless the count is already known.
+    once = 0 < tokens <= max(prompt.likely * (1 + choices) / 2, prompt.least)
+    stats.saw_choices_billed(once=once)
+    return tokens if once else 0
+
+
+def learn_caching(model: Model, reply: Reply, written: bool | None, *, is_first: bool) -> None:
+    """`written` is as `PromptSharing.is_written` was when the request left."""
+    if reply.tokens is None:
+        model.account.prompts.saw_repeat(cached=False, after_reply=True)
+    elif reply.tokens.prompt >= SHORTEST_CACHED:
+        stats, part = model.account.prompts, reply.tokens.cached / reply.tokens.prompt
+        if is_first:
+            stats.saw_first_request(part)
+        elif written is not None or part:
+            stats.saw_repeat(cached=part > 0, after_reply=bool(written))

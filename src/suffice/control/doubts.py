@@ -1,0 +1,52 @@
+"""Samples that have no vote, as evidence against the leader.
+
+The replies that can be counted are not a random draw. A cap cuts off the long ones, and a deadline
+or a hurry leaves out the slow ones, and those may be the very ones that are right. So the missing
+are treated as if they had all given one rival answer.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from suffice.control.state import Tally
+
+_UNKNOWN = ""
+"""No real answer is empty."""
+
+
+def unread_beside(answer: str | None, tallies: Sequence[Tally]) -> int:
+    """Only on the arms that gave the answer. An arm that never votes says nothing of it."""
+    return sum([tally.unread for tally in tallies if answer in tally.counts])
+
+
+def could_be_reversed(answer: str, votes: Mapping[str, int], unread: int) -> bool:
+    rival = max((count for other, count in votes.items() if other != answer), default=0)
+    return unread > 0 and rival + unread >= votes[answer]
+
+
+def with_dissent(tallies: Sequence[Tally], leader: str, missing: Sequence[int]) -> list[Tally]:
+    """The tallies if the unread were one rival, and each arm's `missing` joined the strongest."""
+    supposed = []
+    for tally, more in zip(tallies, missing, strict=True):
+        counts = dict(tally.counts)
+        if tally.unread and leader in counts:
+            counts[_UNKNOWN] = tally.unread
+        if more:
+            rivals = (answer for answer in counts if answer != leader)
+            rival = max(rivals, key=counts.__getitem__, default=_UNKNOWN)
+            counts[rival] = counts.get(rival, 0) + more
+        supposed.append(replace(tally, counts=counts))
+    return supposed
+
+
+def overtaken(tally: Tally, leader: str) -> int:
+    """How much of the lead may be owed to replies finishing out of order.
+
+    The first so many samples to start are a fair draw, however long each takes. For the best such
+    number, this counts those still in flight within it, and the leader's votes beyond it.
+    """
+    ours = [place for place, a in zip(tally.places, tally.answers, strict=False) if a == leader]
+    return min(
+        sum(place < cut for place in tally.places_in_flight) + sum(place >= cut for place in ours)
+        for cut in (0, *(place + 1 for place in ours))
+    )

@@ -1,0 +1,265 @@
+"""The bill: servers that don't keep caps, prompts paid for once, and budgets that should work."""
+
+import asyncio
+import random
+
+import pytest
+
+from suffice import Budget, Model, Solver, solve
+from suffice.backends import Choice, Reply, Tokens
+from suffice.control import Fixed
+from suffice.errors import BackendError, CapNotAllowed
+from suffice.strategies import STRATEGIES
+from suffice.testing import FakeModel
+from tests.billing import BillingBackend, prose
+from tests.clock import now, virtual
+from tests.runtime.helpers import says
+from tests.servers import ChatServer
+
+PRICE = 1, 5, 0.1
+
+
+async def batch(model, count, budget=16, total=None, words=5, **settings):
+    questions = [f"{n}. {prose(words)}" for n in range(count)]
+    solver = Solver(model, **settings)
+    return [result async for result in solver.solve_many(questions, budget, total=total)]
+
+
+@pytest.mark.parametrize("counts", [True, False])
+@pytest.mark.parametrize("max_tokens", [None, 100])
+@pytest.mark.parametrize("strategy", ["cot", "debate"])
+@virtual
+async def test_a_server_that_ignores_the_cap_passes_a_total_by_one_call(
+    counts, max_tokens, strategy
+):
+    backend = BillingBackend(reply=8000, keeps_cap=False, counts=counts)
+    model = Model(backend, price=PRICE, max_tokens=max_tokens)
+    results = await batch(model, 200, total=Budget(usd=0.5), strategies=strategy)
+    assert (0.25 if counts else 0.1) < backend.usd <= 0.5 + backend.dearest_call
+    assert sum(result.usage.usd for result in results) >= backend.usd - 1e-9
+
+
+@virtual
+async def test_calls_open_up_once_a_cap_has_been_kept():
+    backend = BillingBackend(reply=200)
+    model = Model(backend, price=PRICE, max_tokens=100)
+    await solve("q", Budget(samples=9, tokens=5000), model=model, controller=Fixed())
+    assert backend.starts == [0, *[1] * 8]
+
+
+@virtual
+async def test_a_dearer_tier_is_reserved_for_once_it_is_seen():
+    reply = Reply([Choice(says(7))], Tokens(10, 100), tier="priority")
+    model = FakeModel([reply], price=(1, 5), max_tokens=100, delay=1)
+    result = await solve("q", Budget(usd=0.01), model=model, controller=Fixed())
+    assert 0.008 < result.usage.usd <= 0.01
+
+
+@pytest.mark.parametrize("words", [10, 1000, 20_000])
+@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("limit", ["usd", "tokens"])
+@pytest.mark.parametrize("reply", [20, 2000])
+@virtual
+async def test_three_times_a_samples_cost_buys_an_answer(words, strategy, limit, reply):
+    async def ask(budget):
+        model = Model(BillingBackend(reply=reply), price=PRICE)
+        return await solve(prose(words), budget, model=model, strategies=strategy)
+
+    most = 3 * getattr((await ask(1)).usage, limit)
+    result = await ask(Budget(**{limit: most}))
+    assert result.answer == "7"
+    assert getattr(result.usage, limit) <= most
+
+
+@virtual
+async def test_an_affordable_long_reply_is_not_lost_to_short_tries():
+    model = Model(BillingBackend(reply=25_000), price=PRICE)
+    result = await solve("q", Budget(usd=1.5 * 25_000 * 5 / 1e6), model=model)
+    assert (result.answer, result.samples[0].outcome) == ("7", "voted")
+
+
+@virtual
+async def test_a_prompts_size_is_known_after_its_first_reply():
+    backend = BillingBackend(reply=5)
+    model = Model(backend, price=(1, 5), max_tokens=10, n=1)
+    one = (await solve(prose(20_000), 1, model=model)).usage.usd
+    result = await solve(prose(20_000), Budget(usd=4.1 * one), model=model, controller=Fixed())
+    assert result.usage.samples == 4
+
+
+@virtual
+async def test_hidden_reasoning_without_usage_gets_a_cap_that_fits():
+    def script(request):
+        return Reply([Choice(says(7)) if request.max_tokens >= 3000 else Choice("", "length")])
+
+    results = await batch(FakeModel(script, price=PRICE, delay=1), 100, total=Budget(usd=20))
+    assert sum(result.answer == "7" for result in results) > 90
+
+
+@virtual
+async def test_one_huge_prompt_count_does_not_starve_later_budgets():
+    def script(request):
+        return Reply([Choice(says(7))], Tokens(30_000 if request.affinity == "odd" else 40, 4))
+
+    model = FakeModel(script)
+    await solve("odd", Budget(tokens=200_000), model=model)
+    assert (await solve("q", Budget(tokens=2000), model=model)).answer == "7"
+
+
+@virtual
+async def test_what_a_server_adds_to_every_prompt_is_reserved():
+    model = FakeModel([Reply([Choice(says(7))], Tokens(3000, 4))], max_tokens=10)
+    for question in "ab":
+        await solve(question, Budget(tokens=100_000), model=model)
+    assert (await solve("c", Budget(tokens=2000), model=model)).usage.tokens == 0
+
+
+@virtual
+async def test_a_cap_that_the_account_does_not_allow_is_lowered_and_never_dropped():
+    def script(request):
+        return CapNotAllowed("afford", 900) if (request.max_tokens or 1e9) > 900 else says(7)
+
+    model = FakeModel(script)
+    assert (await solve("q", Budget(tokens=100_000), model=model)).answer == "7"
+    assert model.requests[-1].max_tokens == 900
+
+
+@pytest.mark.parametrize("max_tokens", [None, 4096])
+@pytest.mark.parametrize("words", [20, 6000])
+@virtual
+async def test_a_limit_on_tokens_a_minute_is_nearly_all_used(words, max_tokens):
+    backend = BillingBackend(reply=300, seconds=5, spread=0.5)
+    model = Model(backend, tpm=200_000, max_tokens=max_tokens)
+    await batch(model, 1_200_000 // (2 * (words * 4 // 3 + 300)), words=words)
+    minutes = [sum(n for at, n in backend.used if t <= at < t + 60) for t in range(int(now()) - 60)]
+    assert sum(minutes) / len(minutes) > 0.9 * 200_000
+    assert max(minutes) < 1.03 * 200_000
+
+
+@virtual
+async def test_a_large_request_neither_holds_up_small_ones_nor_is_starved():
+    model = Model(BillingBackend(reply=20), tpm=60_000, max_tokens=50)
+    await solve(prose(20_000), 1, model=model)
+    large = asyncio.create_task(solve(prose(35_000), 1, model=model))
+    waits = []
+    while not large.done():
+        await asyncio.sleep(1)
+        waits.append((await solve("q", 1, model=model)).usage.seconds)
+    assert max(waits) == 1
+    assert large.result().usage.seconds < 62
+
+
+@pytest.mark.parametrize("source", ["openai:gpt-6-luna", "gemini:gemini-3.8-flash"])
+async def test_an_image_is_reserved_under_a_dollar_budget(source):
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    question = [{"role": "user", "content": [{"type": "text", "text": "q"}, image]}]
+    model = Model(source, api_key="k")
+    model.backend = FakeModel(says(7)).backend
+    assert (await solve(question, Budget(usd=1), model=model)).answer == "7"
+    assert (await solve(question, Budget(tokens=1000), model=model)).usage.calls == 0
+
+
+@virtual
+async def test_choices_share_a_long_prompt_by_default():
+    backend = BillingBackend(reply=10, choices="once")
+    model = Model(backend, price=PRICE, params={"seed": 1})
+    first, second = [await solve(f"{n}. {prose(2000)}", model=model) for n in range(2)]
+    assert second.usage.prompt_tokens < 3000
+    assert second.usage.samples > 4
+    assert second.usage.usd + first.usage.usd == pytest.approx(backend.usd)
+
+
+@pytest.mark.parametrize("choices", ["each", None])
+@virtual
+async def test_choices_that_save_nothing_are_tried_once(choices):
+    backend = BillingBackend(reply=10, choices=choices)
+    model = Model(backend, price=PRICE)
+    results = [await solve(f"{n}. {prose(2000)}", model=model) for n in range(4)]
+    assert [result.usage.samples for result in results] == [2] * 4
+    assert sum(request.n > 1 for request in backend.requests) == 1
+
+
+@virtual
+async def test_any_refusal_of_a_first_trial_of_choices_loses_no_vote():
+    model = FakeModel(lambda request: BackendError("no") if request.n > 1 else says(7))
+    assert (await solve(prose(2000), model=model)).votes == {"7": 2}
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+@virtual
+async def test_one_call_writes_the_cache_and_the_rest_read_it(strategy):
+    draw = random.Random(0)
+    backend = BillingBackend(reply=30, cache_after=1, answer=lambda _: draw.choice("778"))
+    model = Model(backend, price=PRICE, n=1)
+    usage = (await solve(prose(8000), model=model, strategies=strategy)).usage
+    assert usage.calls > 1
+    assert usage.prompt_tokens - usage.cached_tokens < 1.2 * usage.prompt_tokens / usage.calls
+
+
+@virtual
+async def test_a_slow_reply_is_not_waited_out_if_the_cache_is_quicker():
+    backend = BillingBackend(reply=30, seconds=60, cache_after=1)
+    result = await solve(prose(8000), model=Model(backend, price=PRICE, n=1))
+    assert result.usage.cached_tokens > 0
+    assert backend.starts[1] < 6
+
+
+@pytest.mark.parametrize(("words", "hurry"), [(20, False), (8000, True)])
+@virtual
+async def test_short_prompts_and_a_hurry_wait_for_no_cache(words, hurry):
+    model = Model(BillingBackend(reply=10, cache_after=1), price=PRICE, n=1)
+    await solve(prose(words), model=model, hurry=hurry)
+    assert now() == 1
+
+
+@virtual
+async def test_a_cache_that_never_shows_is_no_longer_waited_for():
+    model = Model(BillingBackend(reply=10), price=PRICE, n=1)
+    results = [await solve(f"{n}. {prose(8000)}", model=model) for n in range(6)]
+    assert [results[n].usage.seconds for n in (0, -1)] == [2, 1]
+
+
+async def test_the_users_cache_mark_stays_on_the_question():
+    mark = {"cache_control": {"type": "ephemeral"}}
+    model = FakeModel(says(7))
+    await solve([{"role": "user", "content": [{"type": "text", "text": "q", **mark}]}], model=model)
+    (part,) = model.requests[0].messages[0]["content"]
+    assert (part["text"][:2], part["cache_control"]) == ("q\n", mark["cache_control"])
+
+
+@pytest.mark.parametrize("budget", [1, 16])
+@pytest.mark.parametrize("system", [None, prose(2000)], ids=["bare", "system"])
+async def test_a_prompt_that_is_sent_only_once_is_not_written_to_the_cache(budget, system):
+    async with ChatServer() as server:
+        model = Model("openai:gpt-6-luna", base_url=server.url, n=1)
+        await solve(prose(3000), budget, model=model, system=system)
+    body = server.requests[0]
+    assert body.get("prompt_cache_options") == ({"mode": "explicit"} if budget == 1 else None)
+    assert ("prompt_cache_breakpoint" in str(body["messages"][0])) == bool(system and budget == 1)
+
+
+async def test_an_async_on_result_is_awaited():
+    seen = []
+
+    async def keep(result):
+        await asyncio.sleep(0)
+        seen.append(result.answer)
+
+    await solve("q", model=FakeModel(says(7)), on_result=keep)
+    await batch(FakeModel(says(8)), 2, on_result=keep)
+    assert seen == ["7", "8", "8"]
+
+
+async def test_a_resume_runs_a_check_again_only_if_it_has_changed(tmp_path):
+    seen = []
+
+    def allowing(wanted):
+        return lambda answer, _: not seen.append(answer) and answer == wanted
+
+    async def run(check):
+        solver = Solver(FakeModel([says(7), says(8)]), controller=Fixed(), check=check)
+        return [r.votes async for r in solver.solve_many(["q"], 2, store=tmp_path / "run.db")]
+
+    assert await run(allowing("7")) == await run(allowing("7")) == [{"7": 1}]
+    assert len(seen) == 2
+    assert await run(allowing("8")) == [{"8": 1}]
