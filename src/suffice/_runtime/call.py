@@ -139,12 +139,10 @@ class MeteredCall:
                 f"The prompt has about {self.prompt.likely:,} tokens, which tpm={tpm:,} can never "
                 "admit. Shorten it or raise tpm."
             )
-        cap.choose(self.prompt.most, reservation)
+        drawn = cap.choose(self.prompt.most, reservation)
         self._follow_cap()
-        if not (reservation and cap.reserved):
-            return 0.0, 0.0
-        drawn = costs.worst_calls(model, self.prompt.most).at(cap.reserved)
-        reservation.draw(*drawn)
+        if reservation:
+            reservation.draw(*drawn)
         return drawn
 
     def _follow_cap(self) -> None:
@@ -153,7 +151,8 @@ class MeteredCall:
         if replies.keeps_cap is False:
             self.completion_tokens = max(self.completion_tokens, int(replies.longest))
         if self.request.max_tokens != cap.sent:
-            self.request = replace(self.request, max_tokens=cap.sent)
+            old = self.request
+            self.request = Request(old.messages, cap.sent, old.params, affinity=old.affinity)
 
     def _replied(self, reply: Reply) -> Call:
         choice = reply.choices[0]

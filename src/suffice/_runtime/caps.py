@@ -144,17 +144,19 @@ class CallCap:
             return None
         return self.reserved
 
-    def choose(self, prompt: int, reservation: Reservation | None) -> None:
-        """Set the cap for the next attempt, on a prompt of at most `prompt` tokens."""
-        cap = self._refused or self._within_limits(prompt, reservation)
-        if reservation and cap:
-            worst = worst_calls(self._model, prompt)
-            if not reservation.covers(*worst.at(cap)):  # noqa: SIM102
-                if (affordable := reservation.largest_cap(worst)) < cap:
-                    if affordable < _SMALLEST_CAP:
-                        raise NoReply("budget", "The budget can't cover the sample's next call.")
-                    cap, self._refused = int(affordable), None
-        self.reserved = cap
+    def choose(self, prompt: int, reservation: Reservation | None) -> tuple[float, float]:
+        """Set the cap for the next attempt, and give the tokens and dollars that it may cost."""
+        self.reserved = cap = self._refused or self._within_limits(prompt, reservation)
+        if not (reservation and cap):
+            return 0.0, 0.0
+        worst = worst_calls(self._model, prompt)
+        if reservation.covers(*(most := worst.at(cap))):
+            return most
+        if (affordable := reservation.largest_cap(worst)) < cap:
+            if affordable < _SMALLEST_CAP:
+                raise NoReply("budget", "The budget can't cover the sample's next call.")
+            self.reserved, self._refused = int(affordable), None
+        return worst.at(self.reserved or cap)
 
     def refused(self, refusal: CapTooLarge | CapNotAllowed) -> None:
         """Mend the next attempt, or raise if the cap can't be what is wrong."""

@@ -1,7 +1,7 @@
 """What all of one question's calls share, and their way from an attempt to a reply."""
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field
 
 from suffice._messages import Reply
@@ -23,11 +23,11 @@ class CallContext:
     on_send: Callable[[], None]
     _batcher: ChoiceBatcher = field(default_factory=ChoiceBatcher)
 
-    async def send(self, model: Model, attempt: Attempt) -> Reply:
+    def send(self, model: Model, attempt: Attempt) -> Awaitable[Reply]:
         """The attempt's own choice, from a request that others may have joined."""
         if (most := self.sharing.most_choices(model)) >= 2:
-            return await self._batcher.send(model, attempt, most, self._request)
-        return await self._request(model, attempt)
+            return self._batcher.send(model, attempt, most, self._request)
+        return self._request(model, attempt)
 
     async def _request(self, model: Model, attempt: Attempt) -> Reply:
         if self.sizes.is_short:

@@ -30,6 +30,21 @@ from suffice.result import Call, Sample, Usage
 from suffice.strategies import Shape
 from suffice.strategies.arm import Arm
 
+_AMPLE = 200
+"""Under a limit that holds this many prompts at a token a byte, a tighter bound gains nothing."""
+
+
+def is_tight(models: Sequence[Model], budget: Budget, total: Ledger | None, size: int) -> bool:
+    """Whether any limit makes it worth bounding a prompt of `size` bytes with care."""
+    tokens = min(budget.tokens or math.inf, total.tokens if total else math.inf)
+    usd = min(budget.usd or math.inf, total.usd if total else math.inf)
+    for model in models:
+        if model.shared or _AMPLE * size > min(tokens, model.account.limiter.tpm):
+            return True
+        if usd < math.inf and _AMPLE * costs.worst_calls(model, size).usd > usd:
+            return True
+    return False
+
 
 class SampleMeter:
     """One sample's calls, from this run and earlier ones. They take turns if `one_at_a_time`."""
@@ -93,12 +108,15 @@ class _ArmCosts:
         self.arm, self._sizes, self._instruction = arm, sizes, instruction
         self._tokens = self._usd = 0.0
         self._samples = self._replies = self._reply_tokens = 0
+        self._worst: list[costs.WorstCase] = []
 
     def worst_cases(self) -> list[costs.WorstCase]:
         """For the whole sample, and then for as little of it as still gives a vote."""
-        whole = self.arm.shape
-        shapes = [whole, Shape(whole.essential)] if whole.essential else [whole]
-        return [costs.worst_sample(self.arm, shape, self._prompt) for shape in shapes]
+        if not self._worst:
+            whole = self.arm.shape
+            shapes = [whole, Shape(whole.essential)] if whole.essential else [whole]
+            self._worst = [costs.worst_sample(self.arm, shape, self._prompt) for shape in shapes]
+        return self._worst
 
     @property
     def mean(self) -> tuple[float, float] | None:
@@ -125,6 +143,7 @@ class _ArmCosts:
                 self._usd += call.usd or 0
                 self._replies += 1
         self._samples += self._replies > before
+        self._worst = []  # The reply may have shown the prompt's size, or a dearer tier.
 
 
 class Meter:
@@ -229,9 +248,11 @@ class Meter:
                 arm, share, spent.mean_reply, alone=alone, under_total=bool(total)
             )
             # If a whole sample would leave its replies too little room, its essential calls get it.
-            room = min(cases[0].largest_cap(left.tokens, left.usd) for left in self._paying)
-            is_tight = room < max(wanted.least, min(wanted.wanted, caps.ample_cap(arm.model)))
-            worst = cases[-1] if is_tight else cases[0]
+            worst = cases[0]
+            if len(cases) > 1:
+                room = min(worst.largest_cap(left.tokens, left.usd) for left in self._paying)
+                if room < max(wanted.least, min(wanted.wanted, caps.ample_cap(arm.model))):
+                    worst = cases[1]
             if funds := caps.funding(arm, worst, wanted, self._paying, total):
                 return Reservation(self._paying, funds.cap, *worst.at(funds.held)), funds.is_exposed
             fits_alone = self._own.largest_cap(worst) >= wanted.least

@@ -1,7 +1,7 @@
 """How many tokens one question's prompts hold: bounded at first, and known once a reply says."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import orjson
@@ -18,25 +18,34 @@ _TOOL_PREAMBLE = TokenRange(0, 20, 512)
 _CLAUDES_EXTRA = 1.5
 """Its tokenizer isn't public, and is reported to make this many more tokens."""
 _SHORT_QUESTION = 1000
+_SHORTEST_SCALED = 100
+"""A shorter prompt's count is mostly its template's, and says little of the tokenizer."""
+_FIRST_KEPT = 4
+"""The first prompts to be weighed are the ones that come again."""
 _SMALLEST_CONTEXT = 500
 """No model's context is smaller. A lower count is a server's placeholder, not a cut."""
 
 
 class PromptSizes:
-    """Unless `careful`, a short question's prompts are judged by their bytes, which is quicker."""
+    """`is_tight` says whether a limit could tell a prompt of so many bytes from a smaller one.
 
-    def __init__(self, question: Question, *, careful: bool) -> None:
+    If none could, a short question's prompts are bounded by their bytes, which is far quicker.
+    """
+
+    def __init__(self, question: Question, is_tight: Callable[[int], bool]) -> None:
         self._question = question
         self.is_short = question.size < _SHORT_QUESTION
-        self._is_rough = self.is_short and not careful
+        self._is_rough = self.is_short and not is_tight(question.size)
         self._texts: dict[str, TokenRange] = {}
+        self._weighed: list[tuple[Model, Sequence[Message], TokenRange]] = []
+        self._asked: dict[tuple[Model, str], TokenRange] = {}
         self._counted: dict[Model, tuple[Sequence[Message], int]] = {}
         """For each model, the shortest prompt that its server has counted, with that count."""
         self._cut: dict[Model, tuple[Sequence[Message], int, int]] = {}
 
     def is_bounded(self, model: Model) -> bool:
         parts = attachments_in(self._question.messages)
-        return all(_image_tokens(model, part) is not None for part in parts)
+        return not parts or all(_image_tokens(model, part) is not None for part in parts)
 
     def of(self, model: Model, messages: Sequence[Message]) -> TokenRange:
         counted, tokens = self._counted.get(model, ((), 0))
@@ -54,14 +63,16 @@ class PromptSizes:
 
     def of_question(self, model: Model, wording: str) -> TokenRange:
         """The question with some wording after it, as a strategy's first call would send it."""
-        asked = self.of(model, self._question.framing(f"{self._question.text}\n\n{wording}"))
-        if model in self._counted:
-            return asked._replace(likely=self._counted[model][1])
-        return asked
+        if not (size := self._asked.get((model, wording))):
+            size = self.of(model, self._question.framing(f"{self._question.text}\n\n{wording}"))
+            if model in self._counted:
+                size = size._replace(likely=self._counted[model][1])
+            self._asked[model, wording] = size
+        return size
 
     def saw(self, model: Model, messages: Sequence[Message], tokens: int) -> None:
         """Learn from the server's count of a prompt, which may show that it was cut."""
-        if self._is_rough:
+        if (known := self._counted.get(model)) == (messages, tokens):
             return
         least, likely, most = self._unaided(model, messages)
         if tokens < least:
@@ -69,13 +80,12 @@ class PromptSizes:
                 self._cut[model] = messages, least, tokens
             return
         if not attachments_in(messages):
-            scale = tokens / likely if likely > 100 else None
+            scale = None if self._is_rough or likely < _SHORTEST_SCALED else tokens / likely
             model.account.prompts.saw_count(hash(self._question.text), scale, tokens - most)
-        if (
-            self._hold_the_question(messages)
-            and tokens <= self._counted.get(model, ((), tokens))[1]
-        ):
+        if (not known or tokens <= known[1]) and self._hold_the_question(messages):
             self._counted[model] = messages, tokens
+            if not self._is_rough:
+                self._asked.clear()
 
     def check_whole(self, model: Model, messages: Sequence[Message]) -> None:
         """Raise if the server has read only a part of these messages."""
@@ -95,8 +105,16 @@ class PromptSizes:
 
     def _unaided(self, model: Model, messages: Sequence[Message]) -> TokenRange:
         """From the text alone, without what any reply has said."""
-        if self._is_rough:
-            size = len(orjson.dumps(messages)) + len(_prompt_params(model.params))
+        for known_model, known, size in self._weighed:
+            if known_model is model and known == messages:
+                return size
+        size = self._weigh(model, messages)
+        self._weighed = [*self._weighed[:_FIRST_KEPT], (model, messages, size)]
+        return size
+
+    def _weigh(self, model: Model, messages: Sequence[Message]) -> TokenRange:
+        if self._is_rough and not (_prompt_params(model.params) or attachments_in(messages)):
+            size = len(orjson.dumps(messages))
             return TokenRange(0, size // 4, size + _TEMPLATE.most)
         sizes = [_TEMPLATE]
         if schemas := _prompt_params(model.params):

@@ -9,8 +9,8 @@ import copy
 import inspect
 import logging
 import math
-from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 
 from suffice._budget import Budget
 from suffice._output import log
@@ -18,7 +18,7 @@ from suffice._question import Question
 from suffice._runtime.allocator import Share
 from suffice._runtime.clock import Clock
 from suffice._runtime.context import CallContext
-from suffice._runtime.meter import Meter, SampleMeter
+from suffice._runtime.meter import Meter, SampleMeter, is_tight
 from suffice._runtime.outcome import conclude
 from suffice._runtime.prompts import PromptSizes
 from suffice._runtime.resume import NotStored, QuestionLog, Recall, SampleLog
@@ -122,9 +122,8 @@ class QuestionRun:
 
     def _call_context(self, budget: Budget) -> CallContext:
         setup, question = self._setup, self._question
-        is_limited = budget.tokens or budget.usd or (self._share and self._share.total.limits_cost)
-        is_rationed = any(m.shared or m.account.limiter.tpm < math.inf for m in setup.models)
-        sizes = PromptSizes(question, careful=bool(is_limited or is_rationed))
+        total = self._share.total if self._share else None
+        sizes = PromptSizes(question, partial(is_tight, setup.models, budget, total))
         samples = len(setup.arms) if all(self._votes.greedy) else budget.samples or math.inf
         calls = samples * max([arm.shape.calls for arm in setup.arms])
         sharing = PromptSharing(question, sizes, calls, hurry=setup.is_hurried)
@@ -140,7 +139,7 @@ class QuestionRun:
 
     async def _launch(self, arms: Sequence[int]) -> dict[str, int]:
         """Start as many as can be paid for, and count them by their arm's name."""
-        launched: Counter[str] = Counter()
+        launched: dict[str, int] = {}
         for arm in arms:
             unfinished, entry = self._unfinished[arm], None
             if unfinished:
@@ -154,13 +153,12 @@ class QuestionRun:
             if meter is None:
                 break
             del unfinished[:1]
-            self._running.start(
-                Started(arm, self._sampler(arm, meter, entry), entry), self._setup.check
-            )
-            launched[self._setup.arms[arm].name] += 1
+            self._running.start(arm, self._sampler(arm, meter, entry), entry, self._setup.check)
+            name = self._setup.arms[arm].name
+            launched[name] = launched.get(name, 0) + 1
         if self._share:
             self._share.hold_only(len(self._running))
-        return dict(launched)
+        return launched
 
     def _sampler(self, arm: int, meter: SampleMeter, entry: SampleLog | None) -> Sampler:
         self._begun[arm] += 1

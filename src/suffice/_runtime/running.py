@@ -37,9 +37,9 @@ class RunningSamples:
     def __len__(self) -> int:
         return len(self._tasks)
 
-    def start(self, started: Started, check: Check | None) -> None:
-        task = self._loop.create_task(self._run(started.sampler, check))
-        self._tasks[task] = started._replace(place=self._poll.started(started.arm))
+    def start(self, arm: int, sampler: Sampler, log: SampleLog | None, check: Check | None) -> None:
+        task = self._loop.create_task(self._run(sampler, check))
+        self._tasks[task] = Started(arm, sampler, log, self._poll.started(arm))
 
     async def news(self) -> None:
         """Wait for a sample to finish or to turn late."""

@@ -18,6 +18,8 @@ from suffice.result import NoVote, Sample
 from suffice.strategies import NoReply
 from suffice.strategies.arm import Arm
 
+Params = Mapping[str, Any]
+
 
 class Sampler:
     """The `Chat` that a strategy is given. `number` counts the arm's samples on this question."""
@@ -79,7 +81,11 @@ class Sampler:
         self._calls_made += 1
         has_replies = self._calls_made > 1 and any(call.replied for call in self.meter.calls)
         try:
-            choice = await self._call(model, messages)
+            params = self._params(model)
+            if extra := variation(model):
+                choice = await self._varied_call(model, messages, params, extra)
+            else:
+                choice = await self.meter.call(model, messages, params)
         except PromptTooLong as error:
             if has_replies:
                 # The question fits; this sample's own replies have outgrown the context.
@@ -103,19 +109,19 @@ class Sampler:
             # A user's strategy may leave calls running, as asyncio.gather does when one fails.
             await self.meter.cancel_calls()
 
-    async def _call(self, model: Model, messages: Sequence[Message]) -> Choice:
-        params = self._params(model)
-        if extra := variation(model):
-            self.is_varied = True
-            try:
-                return await self.meter.call(model, messages, {**extra, **params})
-            except GaveUp as failure:
-                if isinstance(failure.error, BackendUnavailable):
-                    raise
-                model.account.copies_at(model.params).saw_variation_refused()
+    async def _varied_call(
+        self, model: Model, messages: Sequence[Message], params: Params, extra: Params
+    ) -> Choice:
+        self.is_varied = True
+        try:
+            return await self.meter.call(model, messages, {**extra, **params})
+        except GaveUp as failure:
+            if isinstance(failure.error, BackendUnavailable):
+                raise
+        model.account.copies_at(model.params).saw_variation_refused()
         return await self.meter.call(model, messages, params)
 
-    def _params(self, model: Model) -> Mapping[str, Any]:
+    def _params(self, model: Model) -> Params:
         if model.params.get("seed") is None:
             return model.params
         # One seed for every call would make them all one vote.

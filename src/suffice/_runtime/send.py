@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections.abc import Awaitable
 from typing import Protocol
 
 from suffice._messages import Caching, Reply, Request, Tokens
@@ -43,9 +44,13 @@ class Attempt(Protocol):
         """Called once the request has cleared every queue, just before it may be billed."""
 
 
-async def send(model: Model, attempt: Attempt) -> Reply:
-    if model.slots.concurrency >= model.account.limiter.concurrency:  # It alone uses the account.
-        return await _send_within_rates(model, attempt)
+def send(model: Model, attempt: Attempt) -> Awaitable[Reply]:
+    is_alone = model.slots.concurrency >= model.account.limiter.concurrency
+    return (_send_within_rates if is_alone else _send_within_own_slots)(model, attempt)
+
+
+async def _send_within_own_slots(model: Model, attempt: Attempt) -> Reply:
+    """Other Models use the same account, each with a concurrency of its own."""
     slot = await model.slots.acquire(0, retry=attempt.is_retry)
     try:
         return await _send_within_rates(model, attempt)

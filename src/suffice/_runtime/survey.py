@@ -98,7 +98,7 @@ def estimate(setup: Setup, items: Iterable[Item], samples: int) -> Estimate:
         count += 1
         question = Question.parse(item.question, setup.system)
         wording = reader_for(item.kind_under(setup.kind), question.text).instruction
-        prompt_of = partial(PromptSizes(question, careful=True).of_question, wording=wording)
+        prompt_of = partial(PromptSizes(question, lambda _: True).of_question, wording=wording)
         for arm, cap in caps.items():
             likely = likely_sample(arm, prompt_of(arm.model).likely)
             tokens, usd = tokens + likely[0], usd + likely[1]

@@ -10,6 +10,8 @@ from suffice.errors import BackendError
 from suffice.result import Sample
 from suffice.strategies.arm import Arm
 
+_SHORT_ANSWER = 16
+
 
 def may_hide_an_answer(sample: Sample) -> bool:
     """Whether the model wrote something that might have voted, had it been whole and readable."""
@@ -55,18 +57,18 @@ class Votes:
         if self._copies[arm].is_copy(sample, varied=sampler.is_varied):
             sample = sample._replace(outcome="copy", answer=None)
         self._samples[arm].append(sample)
-        answer, free_text = sample.answer, False
+        vote, answer, free_text = sample.vote, sample.answer, False
         if self._is_adviser(arm):
             pass
         elif answer is not None:
             self._grouping.add(answer)
-            free_text = self._reader.is_free_text(answer)
+            free_text = len(answer) > _SHORT_ANSWER and self._reader.is_free_text(answer)
             answer = self._counted_as.setdefault(answer, self._grouping.names[answer])
         else:
             free_text = self._may_be_open and sample.outcome == "no_answer"
         self._poll.count(
             arm,
-            sample.vote._replace(answer=answer),
+            vote if answer == vote.answer else vote._replace(answer=answer),
             started.place,
             max([call.seconds for call in sample.calls if call.replied], default=0.0),
             void=not may_hide_an_answer(sample),
