@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Measure suffice beside its-hub, dspy and the openai SDK.
 #
-#   scripts/peers.sh [cpu] [votes] [limits] [--recordings FOLDER] [--help]
+#   scripts/peers.sh [cpu] [votes] [bills] [limits] [--recordings FOLDER] [--help]
 #
 # The peers go in an environment of their own: $PEERS_VENV, or else one under ~/.cache.
 set -euo pipefail

@@ -186,17 +186,21 @@ async def its_hub_vote(
 
     lm = (ThrottledLM if setup.rpm else WideLM)(setup.url, "k", "m")
 
+    async with setup.session() as session:
+        yield its_hub_asker(lm, rule, orchestrator, **settings)
+
+
+def its_hub_asker(lm: Any, rule: Any, orchestrator: type[AllAtOnce], **settings: float) -> Ask:
     async def ask(question: str) -> str | None:
         voter = rule(
             # Replies without an answer must not agree with each other.
-            consistency_space_projection_func=lambda text: _answer(text) or object(),
+            consistency_space_projection_func=lambda text: answer_in(text) or object(),
             orchestrator=orchestrator(),
             **settings,
         )
-        return _answer((await voter.ainfer(lm, question + _INSTRUCTION, BUDGET))["content"])
+        return answer_in((await voter.ainfer(lm, question + _INSTRUCTION, BUDGET))["content"])
 
-    async with setup.session() as session:
-        yield ask
+    return ask
 
 
 def _fixed_vote(call: Callable[[Any], Awaitable[str]], setup: Setup) -> Ask:
@@ -215,11 +219,11 @@ def _fixed_vote(call: Callable[[Any], Awaitable[str]], setup: Setup) -> Ask:
         texts = [reply for reply in replies if isinstance(reply, str)]
         if not texts and isinstance(replies[0], Exception):
             raise replies[0]
-        votes = Counter(filter(None, map(_answer, texts)))
+        votes = Counter(filter(None, map(answer_in, texts)))
         return max(votes, key=votes.__getitem__, default=None)
 
     return ask
 
 
-def _answer(text: str) -> str | None:
+def answer_in(text: str) -> str | None:
     return found[1] if (found := _BOXED.search(text)) else None

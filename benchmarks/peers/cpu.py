@@ -31,6 +31,7 @@ CLIENTS: dict[str, tuple[Client, int]] = {
         partial(clients.suffice_solver, every_limit=True, kind="auto"),
         2,
     ),
+    "suffice, default settings": (partial(clients.suffice_solver, kind="auto"), 2),
     "its-hub, fixed vote": (clients.its_hub_vote, BUDGET),
     "its-hub, doubling rule": (
         partial(clients.its_hub_vote, rule=its_hub.AdaptiveSelfConsistency),
