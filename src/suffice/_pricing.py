@@ -69,6 +69,12 @@ class Price(NamedTuple):
         rates = self.rates(0)
         return round(rates.prompt * 1e6, 9), round(rates.completion * 1e6, 9)
 
+    @property
+    def with_cached(self) -> tuple[float, float] | tuple[float, float, float]:
+        """The same, and the price of cached input if that is lower."""
+        cached = round(self.rates(0).cached * 1e6, 9)
+        return (*self.per_million, cached) if cached < self.per_million[0] else self.per_million
+
     def rates(self, prompt_tokens: float) -> Rates:
         for rates in self.tiers:
             if prompt_tokens > rates.above:
@@ -184,7 +190,7 @@ TOKEN_PRICE = 1e6, 1e6
 """The price per million tokens under which a cost is a count of tokens."""
 
 
-def in_dollars(prices: Iterable[tuple[float, float] | None]) -> bool:
+def in_dollars(prices: Iterable[Sequence[object] | None]) -> bool:
     """Whether dollars can compare these models: all have a price, and not all are free."""
     listed = list(prices)
-    return None not in listed and any(any(price) for price in listed if price)
+    return None not in listed and any(any(price[:2]) for price in listed if price)

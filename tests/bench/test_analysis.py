@@ -6,7 +6,10 @@ from suffice.bench import analysis
 from suffice.bench.advice import advise
 from suffice.bench.analysis import analyse
 from suffice.bench.names import split_name
+from suffice.bench.replay import replay
+from suffice.control import Billing, Fixed
 from suffice.errors import InputError
+from suffice.recording import RecordedArm, RecordedQuestion
 from tests.bench.recordings import question, simulated
 
 
@@ -163,3 +166,16 @@ class TestAdvice:
 
     def test_a_very_deep_recording(self):
         assert advise("x", [question(cot="a" * 300), question(cot="aaaa")]).choice.accuracy > 0.9
+
+
+@pytest.mark.parametrize(
+    ("price", "dollars"),
+    [((1, 5), 8 * 2050), ((1, 5, 0.1), 2050 + 7 * 250), (Billing(1, 5, choices=True), 2400)],
+)
+def test_analyses_and_replays_cost_a_vote_by_the_same_rules(price, dollars):
+    questions = [
+        RecordedQuestion(1, None, "7", "number", {"m/cot": RecordedArm(["7"] * 8, [10] * 8, 2000)})
+    ]
+    fixed = replay(questions, Fixed(), 8, prices={"m/cot": price})
+    curve = analyse("long", questions, {"m": price}).curves["m/cot"]
+    assert fixed.cost == pytest.approx(curve[-1].cost) == pytest.approx(dollars / 1e6)

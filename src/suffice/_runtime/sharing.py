@@ -6,7 +6,6 @@ so it never buys samples at a discount that turns out not to exist.
 """
 
 import asyncio
-from dataclasses import replace
 from hashlib import blake2b
 
 from suffice._messages import Caching, Reply, Request
@@ -116,7 +115,7 @@ class PromptSharing:
         billing = _billing(model, prompt, hopeful=model.price is not None)
         if billing.cached == billing.prompt and model.account.prompts.caches:
             # A price of two numbers says nothing of the discount that a cache will have.
-            billing = replace(billing, cached=billing.prompt * _USUAL_PRICES[2])
+            billing = billing._replace(cached=billing.prompt * _USUAL_PRICES[2])
         return billing.waits_for_cache(prompt, costs.likely_reply(model))
 
     def _prompt(self, model: Model) -> int:

@@ -71,10 +71,10 @@ def advise(
 
 
 def _options(arm: GradedArm, samples: int) -> list[Option]:
-    counts, cost = arm.votes.counts.copy(), float(arm.sample_costs.mean())
+    counts = arm.votes.counts.copy()
     if (large := arm.votes.samples > LARGEST_VOTE).any():
         counts[large] = Votes(counts[large]).split(LARGEST_VOTE, np.random.default_rng(0))[0].counts
     return [
-        Option(p.n, p.n * cost, p.accuracy, arm.name, p.interval_new)
+        Option(p.n, arm.cost(p.n), p.accuracy, arm.name, p.interval_new)
         for p in predict_accuracy(Votes(counts), sizes_up_to(samples))
     ]

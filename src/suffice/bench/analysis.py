@@ -122,7 +122,7 @@ def _summary(arm: GradedArm, arms: Sequence[GradedArm], wrong_answers: Ints) -> 
     classes, kl = difficulty(shares), wrong_answer_kl(shares, wrong_answers)
     return ArmSummary(
         arm.samples,
-        sample_cost=float(arm.sample_costs.mean()),
+        sample_cost=arm.cost(),
         accuracy=float(shares[:, 0].mean()),
         no_vote=float(arm.votes.no_vote.mean()),
         easy=float(np.mean(classes == "easy")),
@@ -155,7 +155,7 @@ def _stopping(arm: GradedArm, graded: Graded) -> Stopping:
     caps = [*(cap for cap in (1, 3, 5, 10, 20) if cap < most), most]
 
     def point(controller: Controller, cap: int) -> Point:
-        prices = {arm.name: arm.rates}
+        prices = {arm.name: arm.billing}
         result = replay(questions, controller, cap, arms=[arm.name], prices=prices, repeats=repeats)
         return Point(cap, result.cost, result.accuracy)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Literal
 
 import numpy as np
@@ -9,11 +10,10 @@ import numpy as np
 from suffice._pricing import TOKEN_PRICE, in_dollars
 from suffice.bench.names import split_name
 from suffice.bench.sources import Prices
-from suffice.control.billing import as_billing
+from suffice.control.billing import Billing, Tariff
 from suffice.errors import InputError
 from suffice.recording import RecordedQuestion
 from suffice.theory import Votes
-from suffice.theory.plurality import Floats
 
 Unit = Literal["usd", "tokens"]
 
@@ -26,10 +26,16 @@ class GradedArm:
     votes: Votes
     samples: int
     """How many samples nine questions in ten have, at least."""
-    rates: tuple[float, float]
-    """The cost of a million tokens, in and out."""
-    sample_costs: Floats
-    """The mean cost of a sample, for each question."""
+    billing: Billing
+    sizes: Sequence[tuple[float, float]]
+    """For each question, the tokens of the prompt and of a mean reply."""
+
+    def cost(self, samples: Sequence[int] | int = 1) -> float:
+        """The mean cost of a vote of this size, or of a size for each question."""
+        each = np.broadcast_to(samples, len(self.sizes)).tolist()
+        return fmean(
+            self.billing.vote_cost(*size, n) for size, n in zip(self.sizes, each, strict=True)
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,16 +86,9 @@ def grade(recording: Sequence[RecordedQuestion], prices: Prices | None = None) -
     return Graded(questions, arms, "usd" if priced else "tokens", notes)
 
 
-def _grade_arm(
-    name: str, questions: Sequence[RecordedQuestion], rates: tuple[float, float]
-) -> GradedArm:
+def _grade_arm(name: str, questions: Sequence[RecordedQuestion], price: Tariff) -> GradedArm:
     recorded = [question.arms[name] for question in questions]
     votes = Votes.count((r.answers, str(q.gold)) for r, q in zip(recorded, questions, strict=True))
     samples = int(np.quantile(votes.samples, 0.1, method="higher"))
-    return GradedArm(
-        name,
-        votes,
-        samples,
-        rates,
-        np.array([as_billing(rates).vote_cost(r.prompt_tokens, r.mean_reply) for r in recorded]),
-    )
+    sizes = [(r.prompt_tokens, r.mean_reply) for r in recorded]
+    return GradedArm(name, votes, samples, Billing(*price), sizes)

@@ -12,7 +12,7 @@ from zlib import crc32
 import numpy as np
 
 from suffice.control import Adaptive, Billing, Controller, Decision, Verdict
-from suffice.control.billing import as_billing
+from suffice.control.billing import Tariff
 from suffice.control.poll import Offer, Poll
 from suffice.errors import InputError
 from suffice.recording import RecordedArm, RecordedQuestion
@@ -81,7 +81,7 @@ def replay(
     budget: int,
     *,
     arms: Sequence[str] | None = None,
-    prices: Mapping[str, Sequence[float] | Billing] | None = None,
+    prices: Mapping[str, Tariff] | None = None,
     repeats: int = 1,
     seed: int = 0,
     replace: bool = True,
@@ -104,7 +104,7 @@ def replay(
             raise InputError(f"Question {lacking[0]} has no recorded answers from {name}.")
     if isinstance(controller, Adaptive):
         controller = controller.for_arms(names)
-    rates = [as_billing((0.0, 1e6) if prices is None else prices[name]) for name in names]
+    rates = [Billing(0, 1e6) if prices is None else Billing(*prices[name]) for name in names]
     # The runtime also plans by the length of a model's replies to other questions.
     usual = [float(np.mean([q.arms[name].mean_reply for q in questions])) for name in names]
     streams = [draws(questions, name, budget, repeats, seed, replace) for name in names]

@@ -83,8 +83,8 @@ def scaling_curves(arms: Sequence[GradedArm]) -> Curves:
 
 
 def _point(arm: GradedArm, samples: int, n: int) -> Point:
-    cost = arm.sample_costs * np.minimum(samples, arm.votes.samples)
-    return Point(n, float(cost.mean()), float(arm.votes.accuracy(samples).mean()))
+    cost = arm.cost(np.minimum(samples, arm.votes.samples).tolist())
+    return Point(n, cost, float(arm.votes.accuracy(samples).mean()))
 
 
 def best_by_n(curves: Curves) -> list[Best]:

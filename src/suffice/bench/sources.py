@@ -11,11 +11,12 @@ import orjson
 
 from suffice._files import replacing
 from suffice.bench.names import split_name
+from suffice.control.billing import Billing, Tariff
 from suffice.errors import InputError
 from suffice.recording import RecordedQuestion
 
-Prices = Mapping[str, tuple[float, float]]
-"""Dollars per million tokens, in and out, by model name."""
+Prices = Mapping[str, Tariff]
+"""By model name."""
 
 
 class Recording(NamedTuple):
@@ -44,7 +45,7 @@ def select(
     recording: Recording,
     models: Sequence[str],
     strategies: Sequence[str],
-    prices: Sequence[tuple[float, float]],
+    prices: Sequence[Tariff],
 ) -> Recording:
     """Keep these models and strategies (all, if none are named), at one price or one each."""
     names = list(dict.fromkeys(name for question in recording.questions for name in question.arms))
@@ -77,10 +78,11 @@ def prices_beside(recording: Path) -> Prices:
         return {}
     try:
         listed = orjson.loads(path.read_text(encoding="utf-8-sig"))
-        return _checked({name: (float(a), float(b)) for name, (a, b) in listed.items()})
+        return _checked({name: _price(*rates) for name, rates in listed.items()})
     except (ValueError, TypeError, AttributeError) as error:
         raise InputError(
-            f'{path} must hold dollars per million tokens, as {{"model": [in, out]}}: {error}'
+            f'{path} must hold dollars per million tokens, as {{"model": [in, out]}}, with the '
+            f"price of cached input as a third if it has one: {error}"
         ) from error
 
 
@@ -91,7 +93,20 @@ def save_prices_beside(recording: Path, prices: Prices) -> None:
             draft.write_bytes(orjson.dumps(merged))
 
 
+def with_choices(recording: Recording) -> Recording:
+    """Priced for servers that bill a prompt once for all the samples in a request."""
+    prices = {
+        name: Billing(*price)._replace(choices=True) for name, price in recording.prices.items()
+    }
+    return recording._replace(prices=prices)
+
+
+def _price(prompt: float, completion: float, cached: float | None = None) -> Tariff:
+    both = float(prompt), float(completion)
+    return both if cached is None else (*both, float(cached))
+
+
 def _checked(prices: Prices) -> Prices:
-    if not all(0 <= rate < inf for price in prices.values() for rate in price):
+    if not all(0 <= (rate or 0) < inf for price in prices.values() for rate in price):
         raise InputError("A price must be a number, zero or more.")
     return prices

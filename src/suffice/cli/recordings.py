@@ -90,8 +90,12 @@ async def recordings_from(
 
 def read_selected(path: Path, args: argparse.Namespace) -> sources.Recording:
     recording = sources.Recording(path.stem, read_recording(path), sources.prices_beside(path))
-    prices = [price[:2] for price in args.price or []]
-    return sources.select(recording, args.model or [], args.strategy or [], prices)
+    selected = sources.select(recording, args.model or [], args.strategy or [], args.price or [])
+    return _as_billed(selected, args)
+
+
+def _as_billed(recording: sources.Recording, args: argparse.Namespace) -> sources.Recording:
+    return sources.with_choices(recording) if (args.choices or 1) > 1 else recording
 
 
 async def _record(args: argparse.Namespace) -> sources.Recording:
@@ -127,11 +131,11 @@ async def _record(args: argparse.Namespace) -> sources.Recording:
             "larger --budget adds the rest. Sampling also stops when calls fail, or when the model "
             "repeats one text."
         )
-    return sources.Recording(name, questions, prices)
+    return _as_billed(sources.Recording(name, questions, prices), args)
 
 
 def listed_prices(models: Iterable[Model]) -> sources.Prices:
-    return {model.name: price.per_million for model in models if (price := model.price)}
+    return {model.name: price.with_cached for model in models if (price := model.price)}
 
 
 def _labelled_rows(args: argparse.Namespace) -> list[Row]:

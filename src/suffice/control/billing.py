@@ -3,8 +3,6 @@
 The runtime plans by these rules, and replays and analyses charge by them.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 SHORTEST_CACHED = 1024
@@ -22,8 +20,7 @@ class Margins(NamedTuple):
     """One more round, whatever its size."""
 
 
-@dataclass(frozen=True, slots=True)
-class Billing:
+class Billing(NamedTuple):
     """A model's prices per million tokens, and what its server does with a repeated prompt.
 
     Attributes:
@@ -77,7 +74,5 @@ class Billing:
         return saving > _WORTH_SHARING * (prompt * self.prompt + reply * self.completion)
 
 
-def as_billing(price: Sequence[float] | Billing) -> Billing:
-    if isinstance(price, Billing):
-        return price
-    return Billing(price[0], price[1], price[2] if len(price) > 2 else None)
+Tariff = tuple[float, float] | tuple[float, float, float] | Billing
+"""Dollars per million tokens as (in, out) or (in, out, cached), or a whole `Billing`."""

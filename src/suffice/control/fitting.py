@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suffice._pricing import TOKEN_PRICE
-from suffice.control.billing import as_billing
+from suffice.control.billing import Billing, Tariff
 from suffice.errors import InputError
 from suffice.recording import RecordedQuestion
 
@@ -19,7 +19,7 @@ _PRIOR_QUESTIONS = 2
 
 
 def fit(
-    questions: Sequence[RecordedQuestion], prices: Mapping[str, tuple[float, float]] | None
+    questions: Sequence[RecordedQuestion], prices: Mapping[str, Tariff] | None
 ) -> dict[str, Any]:
     """A `Profile`'s fields."""
     questions = [q for q in questions if q.gold is not None and q.arms]
@@ -52,11 +52,11 @@ def fit(
 def _usage(
     questions: Sequence[RecordedQuestion],
     name: str,
-    prices: Mapping[str, tuple[float, float]] | None,
+    prices: Mapping[str, Tariff] | None,
 ) -> tuple[float, float]:
     """The mean cost of an arm's samples, and the share of them that vote."""
     arms = [q.arms[name] for q in questions if name in q.arms]
-    billing = as_billing(TOKEN_PRICE if prices is None else prices[name])
+    billing = Billing(*TOKEN_PRICE) if prices is None else Billing(*prices[name])
     cost = sum(billing.vote_cost(arm.prompt_tokens, arm.mean_reply) for arm in arms)
     voted = sum(1 - arm.answers.count(None) / len(arm.answers) for arm in arms)
     return cost / len(arms), (voted + 0.9) / (len(arms) + 1)

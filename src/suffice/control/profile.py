@@ -11,6 +11,7 @@ import orjson
 
 from suffice._files import replacing
 from suffice._formats import Format, UnknownVersion
+from suffice.control.billing import Tariff
 from suffice.errors import InputError
 from suffice.recording import RecordedQuestion
 
@@ -55,7 +56,7 @@ class Profile:
     def fit(
         cls,
         questions: Sequence[RecordedQuestion],
-        prices: Mapping[str, tuple[float, float]] | None = None,
+        prices: Mapping[str, Tariff] | None = None,
     ) -> "Profile":
         """Learn from recorded answers. `prices` are dollars per million tokens, by arm name."""
         from suffice.control.fitting import fit
