@@ -7,6 +7,7 @@ import orjson
 
 from suffice._messages import Message, parts_of
 from suffice.answers import KINDS, Kind, KindName
+from suffice.answers.typed import as_text
 from suffice.errors import InputError
 
 MAX_QUESTION_BYTES = 8_000_000
@@ -35,7 +36,8 @@ class Item(NamedTuple):
             is_missing = gold is None or str(gold).strip() in ("", "nan")
             # As in a file, a "kind" that names no kind of answer is the user's own column.
             kind = kind if kind in KINDS else None
-            return cls(given["question"], given.get("id"), None if is_missing else str(gold), kind)
+            gold = None if is_missing else as_text(gold)
+            return cls(given["question"], given.get("id"), gold, kind)
         return cls(given)
 
     def kind_under(self, asked: Kind) -> Kind:

@@ -2,9 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Generic, Literal, NamedTuple
+
+from typing_extensions import TypeVar
 
 from suffice._messages import Choice, Finish, Message, Tokens
+
+T_co = TypeVar("T_co", covariant=True, default=Any)
 
 NoVote = Literal["no_answer", "cut_off", "refused", "rejected", "backend_failed", "budget"]
 StopReason = (
@@ -136,7 +140,7 @@ class Usage:
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class Result(Generic[T_co]):
     """A question's answer, with the votes behind it and what they cost.
 
     Attributes:
@@ -145,12 +149,16 @@ class Result:
             cost, "hard" that the votes are too scattered, and "budget" or "deadline" that a limit
             was reached. The others name a fault, which `error` explains.
         text: A whole reply that gave the answer, or without an answer, the first whole reply.
+            For a record that no one sample gave, it is that record's JSON.
         votes: The count for each answer, the largest first.
         confidence: The chance that an endless vote would give this answer, right or wrong.
         p_correct: The chance that the answer is right. It needs a profile.
         usage: The samples, calls, tokens, dollars and seconds that it took.
         error: What went wrong, if that is why the question stopped.
         trace: The controller's decisions and the samples with their calls, in order.
+        value: The answer as the type given as `kind`, or under any other kind, `answer` itself.
+            None if there is no answer, or if the answer is that it can't be known.
+        fields: For a record or a set of labels, the confidence in each part that was voted on.
     """
 
     answer: str | None
@@ -162,6 +170,8 @@ class Result:
     usage: Usage = Usage()
     error: str | None = None
     trace: Sequence[Sample | Step] = field(default=(), repr=False)
+    value: T_co | None = field(default=None, repr=False)
+    fields: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def samples(self) -> list[Sample]:
@@ -169,9 +179,9 @@ class Result:
         return [event for event in self.trace if isinstance(event, Sample)]
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything but the trace, ready for JSON."""
-        fields = {name: getattr(self, name) for name in self.__slots__ if name != "trace"}
-        return fields | {"usage": self.usage.to_dict()}
+        """Everything but the trace and `value`, ready for JSON."""
+        names = [name for name in self.__slots__ if name not in ("trace", "value")]
+        return {name: getattr(self, name) for name in names} | {"usage": self.usage.to_dict()}
 
 
 class Progress(NamedTuple):

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import cast
 
 from suffice._runtime.votes import Votes, may_hide_an_answer
-from suffice.control import Verdict
-from suffice.control.doubts import could_be_reversed, unread_beside
+from suffice._runtime.winner import Deciding, Winner
 from suffice.control.poll import Poll
 from suffice.result import Result, Sample, Step, StopReason, Usage
 
@@ -20,10 +19,15 @@ _ADVICE = {
     "answer in the question.",
     "rejected": "The check rejected every answer.",
 }
+_SECOND_BEST = (
+    "The fields' winners make no record that passes the validators and the check, so the nearest "
+    "sample stands in. See which fields are in doubt, or keep related ones together."
+)
 _UNAFFORDABLE = "The budget can't cover one sample's worst case."
 
 
 def conclude(
+    deciding: Deciding,
     poll: Poll,
     votes: Votes,
     trace: Sequence[Sample | Step],
@@ -31,40 +35,44 @@ def conclude(
     stop: StopReason,
     error: str | None,
 ) -> Result:
-    verdict = poll.verdict()
-    name, counts, confidence, p_correct = verdict
+    winner = deciding.winner(poll, votes)
+    name, counts, confidence, p_correct = winner.verdict
     trace = tuple([votes.as_counted(each) if isinstance(each, Sample) else each for each in trace])
     samples = [event for event in trace if isinstance(event, Sample)]
     if stop in ("settled", "hard", "budget"):
-        stop, error = _true_reason(stop, verdict, poll, votes, samples)
+        stop, error = _true_reason(stop, winner, poll, votes, samples)
+    most = 1.0
     if stop == "identical_replies":
-        confidence, p_correct = min(confidence, _COPIED_CONFIDENCE), None
-    winner = votes.sample_for(name) if name is not None else _first_whole_reply(samples)
+        most, p_correct = _COPIED_CONFIDENCE, None
+    answer = None if name is None else votes.value_of(name)
     return Result(
-        None if name is None else votes.value_of(name),
+        answer,
         stop,
-        winner and winner.text,
+        _first_whole_reply(samples) if answer is None else winner.text,
         dict(sorted(counts.items(), key=lambda vote: -vote[1])),
-        confidence,
+        min(confidence, most),
         p_correct,
         Usage.of(samples, seconds),
         error,
         trace,
+        None if answer is None else deciding.reader.typed(answer, winner.text or ""),
+        {field: min(sure, most) for field, sure in winner.fields.items()},
     )
 
 
 def _true_reason(
-    stop: StopReason, verdict: Verdict, poll: Poll, votes: Votes, samples: Sequence[Sample]
+    stop: StopReason, winner: Winner, poll: Poll, votes: Votes, samples: Sequence[Sample]
 ) -> tuple[StopReason, str | None]:
     """The controller knows only that it stopped. The samples show whether something went wrong."""
-    leader, counts = verdict.answer, verdict.votes
-    unread = unread_beside(leader, poll.tallies)
-    if leader is not None and could_be_reversed(leader, counts, unread):
+    counts = winner.verdict.votes
+    if unread := winner.unread:
         reason, advice = _commonest_failure(filter(may_hide_an_answer, samples))
         return (
             reason,
             f"{unread} of the samples had no vote, and could have reversed this. {advice}",
         )
+    if winner.is_second_best:
+        return "hard", _SECOND_BEST
     if stop == "settled":
         return stop, None
     asked = [arm for arm, tally in enumerate(poll.tallies) if tally.votes]
@@ -86,7 +94,7 @@ def _commonest_failure(failed: Iterable[Sample]) -> tuple[StopReason, str | None
     return cast(StopReason, reason), _ADVICE.get(reason, said)
 
 
-def _first_whole_reply(samples: Sequence[Sample]) -> Sample | None:
+def _first_whole_reply(samples: Sequence[Sample]) -> str | None:
     """What the caller gets in place of a winner, which is no worse than one plain call."""
     whole = (sample for sample in samples if sample.outcome in ("voted", "no_answer"))
-    return next((sample for sample in whole if sample.text), None)
+    return next((sample.text for sample in whole if sample.text), None)

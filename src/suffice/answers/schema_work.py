@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote
 
@@ -53,23 +53,7 @@ class Work:
             raise ValueError("only the top level may have an $id")
 
     def _in_place(self, schema: dict[str, Any]) -> Iterator[dict[str, Any]]:
-        yield from _listed(schema, *_IN_PLACE)
-        yield from _members(schema, "dependentSchemas", "dependencies")
-        if "$ref" not in schema:
-            return
-        head, *path = unquote(str(schema["$ref"])).split("/")
-        if head != "#":
-            raise ValueError('a $ref must point into the schema itself, as "#/$defs/name" does')
-        target: Any = self._root
-        try:
-            for step in path:
-                name = step.replace("~1", "/").replace("~0", "~")
-                target = target[int(name) if isinstance(target, list) else name]
-                self._refuse_own_base(target)
-        except LookupError:
-            raise ValueError(f"nothing is at {schema['$ref']}") from None
-        if isinstance(target, dict):
-            yield target
+        return in_place(self._root, schema, self._refuse_own_base)
 
     def _applying(self, schema: dict[str, Any], depth: int = 0) -> list[dict[str, Any]]:
         """Every subschema that a value meets under `schema`, once for each way of reaching it."""
@@ -117,6 +101,29 @@ class Work:
                 if below:
                     waiting.append((group, below))
         return steps <= _MOST_STEPS
+
+
+def in_place(
+    root: Mapping[str, Any], schema: dict[str, Any], visit: Callable[[Any], None] = lambda _: None
+) -> Iterator[dict[str, Any]]:
+    """The subschemas that meet the same value as `schema`. `visit` sees each step of a $ref."""
+    yield from _listed(schema, *_IN_PLACE)
+    yield from _members(schema, "dependentSchemas", "dependencies")
+    if "$ref" not in schema:
+        return
+    head, *path = unquote(str(schema["$ref"])).split("/")
+    if head != "#":
+        raise ValueError('a $ref must point into the schema itself, as "#/$defs/name" does')
+    target: Any = root
+    try:
+        for step in path:
+            name = step.replace("~1", "/").replace("~0", "~")
+            target = target[int(name) if isinstance(target, list) else name]
+            visit(target)
+    except LookupError:
+        raise ValueError(f"nothing is at {schema['$ref']}") from None
+    if isinstance(target, dict):
+        yield target
 
 
 def _patterns(schema: dict[str, Any]) -> list[str]:

@@ -4,19 +4,27 @@ import json
 import math
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import lru_cache, partial
-from typing import Any
+from functools import lru_cache
+from typing import Any, Generic
+
+from typing_extensions import TypeVar
 
 from suffice.answers import schemas
+from suffice.answers.fields import Field, compact
 from suffice.answers.reader import Reader
+from suffice.answers.records import Record
 from suffice.answers.text.stated import visible
 from suffice.errors import InputError
+
+T = TypeVar("T", default=Any)
 
 LONGEST = 100_000
 """JSON is looked for in this many characters at the end of a reply."""
 _MOST_TRIES = 100
+_MISFIT = ValueError, TypeError, RecursionError
 _OPENING = re.compile(r'\{(?=\s{0,200}["}])|\[(?=\s{0,200}[-\d"\[\]{tfn])')
 _REFERENCE = re.compile(r"\[\d{1,3}(?:, ?\d{1,3}){0,2}\]")
 _FOOTNOTE = re.compile(r":? [A-Zh]")
@@ -29,11 +37,19 @@ _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|[\[\]{}]|\)(?=[ .,$])')
 
 
 @dataclass(frozen=True)
-class Structured:
-    """A pydantic model or JSON schema, and the top-level fields that count (None for all)."""
+class Structured(Generic[T]):
+    """A record, with a say in how its fields are voted on.
 
-    schema: type | Mapping[str, Any]
+    Attributes:
+        schema: A pydantic model or a JSON schema.
+        fields: The top-level fields that count. By default, all but free text.
+        together: Groups of fields that must come from one sample, such as [("net", "tax")]. Those
+            of a nested record or of a list's rows are named as in "lines.price".
+    """
+
+    schema: type[T] | Mapping[str, Any]
     fields: Sequence[str] | None = None
+    together: Sequence[Sequence[str]] = ()
 
 
 def _number(text: str) -> int | float:
@@ -45,7 +61,6 @@ def _number(text: str) -> int | float:
 
 
 _DECODER = json.JSONDecoder(parse_float=_number, parse_constant=_number)
-compact = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode
 
 
 def _counted(value: Any, fields: Sequence[str] | None) -> Any:
@@ -116,18 +131,67 @@ def _end_of_brackets(text: str, start: int) -> int:
     return 0
 
 
-def json_reader(kind: Structured) -> Reader:
-    if isinstance(kind.schema, Mapping):
-        schema, check = schemas.for_schema(kind.schema)
-    elif hasattr(kind.schema, "model_validate_json") and isinstance(kind.schema, type):
-        schema, check = schemas.for_model(kind.schema)
-    else:
-        raise InputError(f"{kind.schema!r} is neither a pydantic model class nor a JSON schema.")
-    fields = None if kind.fields is None else _field_names(kind)
-    names = _optional_names(kind)
+def checker_for(schema: object) -> schemas.Checker:
+    if isinstance(schema, Mapping):
+        return schemas.for_schema(schema)
+    if hasattr(schema, "model_validate_json") and isinstance(schema, type):
+        return schemas.for_model(schema)
+    raise InputError(f"{schema!r} is neither a pydantic model class nor a JSON schema.")
 
-    def extract(reply: str) -> str | None:
-        documents = _documents(reply)
+
+def json_reader(kind: Structured) -> Reader:
+    reading = _Reading(kind)
+    return Reader(
+        f"End with JSON that fits this schema: {reading.checker.text}",
+        reading.extract,
+        reading.key,
+        is_free_text=_has_prose,
+        typed=reading.typed,
+        schema=reading.checker.given_schema,
+        record=Record(reading.top, reading.write, _groups(kind.together, reading.top)),
+    )
+
+
+class _Reading:
+    def __init__(self, kind: Structured) -> None:
+        self.checker = checker = checker_for(kind.schema)
+        self._fields = None if kind.fields is None else _field_names(kind)
+        self._optional = _optional_names(checker)
+        self.top = Field.of(checker.voting_schema, self._fields)
+
+    def extract(self, reply: str) -> str | None:
+        if not (found := self._find(reply)):
+            return None
+        value = _counted(found[1], self._fields)
+        return None if self._fields and not value else compact(value)
+
+    def key(self, answer: str) -> str:
+        return next((self.top.key(_counted(v, self._fields)) for v in decoded(answer)), answer)
+
+    def typed(self, _answer: str, reply: str) -> object:
+        """From the reply, since the answer may hold only some of the fields."""
+        found = self._find(reply)
+        return found and self.checker.to_value(found[0])
+
+    def write(self, answer: str, reply: str) -> str | None:
+        checker, (value,) = self.checker, decoded(answer)
+        if not (found := self._find(reply)):
+            return None
+        given, own = found
+        if self._fields and isinstance(own, dict) and isinstance(value, dict):
+            value |= {name: part for name, part in own.items() if name not in self._fields}
+        with suppress(*_MISFIT):
+            # A model that hides a field, or changes one each time that it is read, can't be mixed.
+            if checker.to_value(checker.to_given(compact(own))) == checker.to_value(given):
+                written = checker.to_given(compact(value))
+                return (
+                    written if self.key(self.extract(written) or "") == self.key(answer) else None
+                )
+        return None
+
+    def _find(self, reply: str) -> tuple[str, Any] | None:
+        """The reply's record, as valid JSON in the given form and as a value in the voting form."""
+        documents, names = _documents(reply), self._optional
         # Brackets in the prose after an object are not a later answer.
         objects = [value for value in documents if isinstance(value, dict)]
         for value in documents[-1:] + objects[-1:]:
@@ -136,40 +200,37 @@ def json_reader(kind: Structured) -> Reader:
                 value, *others = value.values()
                 if others or not isinstance(value, dict) or not names & value.keys():
                     continue
-            try:
-                value = _counted(_DECODER.decode(check(compact(value), value)), fields)
-                answer = compact(value)
-                answer.encode()  # A lone surrogate could be neither stored nor sent.
-            except (ValueError, TypeError, RecursionError):
-                continue
-            return None if fields and not value else answer
+            with suppress(*_MISFIT):
+                return self._checked(value)
+            with suppress(*_MISFIT):
+                return self._checked(Field.of(self.checker.given_schema).with_iso_dates(value))
         return None
 
-    instruction = f"End with JSON that fits this schema: {schema}"
-    return Reader(instruction, extract, partial(json_key, fields=fields), is_free_text=_has_prose)
+    def _checked(self, value: Any) -> tuple[str, Any]:
+        given = compact(value)
+        given.encode()  # A lone surrogate could be neither stored nor sent.
+        return given, _DECODER.decode(self.checker.to_voting(given))
 
 
 def _has_prose(answer: str) -> bool:
     return any(string.count(" ") > 12 for string in answer.replace('\\"', "'").split('"'))
 
 
-def _optional_names(kind: Structured) -> set[str]:
+def _optional_names(checker: schemas.Checker) -> set[str]:
     """The names of a record's fields, if none of them is required."""
-    schema: Any = kind.schema
-    if not isinstance(schema, Mapping):
-        own, schema = set(schema.model_fields), json.loads(schemas.for_model(schema)[0])
-    else:
-        own = set()
+    schema: Any = checker.given_schema
     if "$ref" in schema and str(schema["$ref"]).startswith("#/$defs/"):  # A recursive record.
         schema = schema["$defs"].get(schema["$ref"].removeprefix("#/$defs/"))
     if not isinstance(schema, Mapping) or schema.get("required") or not schema.get("properties"):
         return set()
-    return set() if schema.get("additionalProperties") else own | set(schema["properties"])
+    if schema.get("additionalProperties"):
+        return set()
+    return Field.of(checker.voting_schema).declared | set(schema["properties"])
 
 
 def _field_names(kind: Structured) -> Sequence[str]:
     names = kind.fields
-    if not isinstance(names, list | tuple) or not names or not all(type(n) is str for n in names):
+    if not names or not _are_names(names):
         raise InputError(f"fields must be a list of field names, not {names!r}.")
     if isinstance(kind.schema, Mapping):
         known = kind.schema.get("properties")
@@ -178,3 +239,29 @@ def _field_names(kind: Structured) -> Sequence[str]:
     if known and (unknown := [name for name in names if name not in known]):
         raise InputError(f"There is no field {unknown[0]!r}. Choose from: {', '.join(known)}.")
     return tuple(names)
+
+
+def _groups(together: object, top: Field) -> list[list[tuple[str, ...]]]:
+    """The paths of the fields that are kept together."""
+    if not isinstance(together, list | tuple) or not all(map(_are_names, together)):
+        raise InputError(f'together takes groups such as [("net", "tax")], not {together!r}.')
+    groups = [[_path(name, top) for name in group] for group in together]
+    if any(len({path[:-1] for path in group}) > 1 for group in groups):
+        raise InputError("Fields that are kept together must be in one record. Name their parents.")
+    if len({path for group in groups for path in group}) < sum(map(len, groups)):
+        raise InputError("A field can be in only one group of together.")
+    return groups
+
+
+def _path(name: str, field: Field) -> tuple[str, ...]:
+    for step in [name] if name in field.declared else name.split("."):
+        field = field.item if field.item.declared else field
+        if field.declared and step not in field.declared:
+            known = ", ".join(sorted(field.declared))
+            raise InputError(f"There is no field {step!r}. Choose from: {known}.")
+        field = field.child(step)
+    return field.path
+
+
+def _are_names(names: object) -> bool:
+    return isinstance(names, list | tuple) and {*map(type, names)} == {str}

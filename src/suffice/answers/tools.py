@@ -12,25 +12,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from suffice.answers.fields import compact
 from suffice.answers.grouping import ByKey
 from suffice.answers.reader import Reader
-from suffice.answers.structured import compact, decoded, json_key
+from suffice.answers.structured import decoded, json_key
+from suffice.answers.wording import is_wording
 
 IN_TEXT = "(text)"
 """The vote of a sample that called no tool and gave no short answer."""
 
 _CALLS = '[{"arguments":'
-_WORDY_NAME = re.compile(
-    r"(?:^|_)(?:q|quer(?:y|ies)|search|keywords?|question|prompt|message|text|body|content|subject"
-    r"|title|summary|description|comment|notes?|reason|reasoning|explanation|thought)$"
-)
-_CODE = re.compile(
-    r"^\s*(?i:select\s.+\sfrom|insert\s+into|update\s.+\sset|delete\s+from|drop\s+table)\s"
-    r"|[=;{}|<>\\]|\w\(|\s--?\w|(?:^|\s)[.~]?/\w",
-    re.S,
-)
-_SMALL_WORD = re.compile(r"(?<!\S)[^\W\dA-Z_]{2,}(?=[\s.,?!]|$)|[\u3040-\u9fff]{5}")
-_LOOKED_AT = 400
 
 
 def tool_reader(
@@ -63,6 +54,8 @@ def tool_reader(
         is_free_text=lambda answer: not is_call(answer) and plain.is_free_text(answer),
         heading=_tools_called,
         group=_ByOutline,
+        typed=lambda answer, _: answer,
+        record=None,
     )
 
 
@@ -139,7 +132,7 @@ def _outline(answer: str, labels: Collection[str], fields: Sequence[str] | None)
             return {key: item for key, item in inner.items() if item is not ...}
         if isinstance(value, list):
             return [item for item in (kept(name, each) for each in value) if item is not ...]
-        is_free = isinstance(value, str) and value not in labels and _is_wording(name, value)
+        is_free = isinstance(value, str) and value not in labels and is_wording(name, value)
         return ... if is_free else value
 
     outlines = [
@@ -147,17 +140,6 @@ def _outline(answer: str, labels: Collection[str], fields: Sequence[str] | None)
         for call in decoded(answer)[0]
     ]
     return ",".join(sorted(outlines))
-
-
-def _is_wording(name: str, value: str) -> bool:
-    """Names, addresses, amounts, short labels and code are values, in which a difference counts."""
-    start = value[:_LOOKED_AT]
-    words = len(_SMALL_WORD.findall(start))
-    if _CODE.search(start) and words < 12:
-        return False
-    if _WORDY_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()):
-        return " " in start.strip() or words > 0 or start.isalpha()
-    return words >= 3
 
 
 def _enum_values(schema: object) -> list[str]:

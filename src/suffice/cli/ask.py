@@ -14,6 +14,8 @@ from suffice.cli.display import cost
 from suffice.cli.signals import interruptible
 from suffice.result import Progress, Result
 
+_SURE, _MOST_FIELDS = 0.9, 8
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("question", help="the question, or - to read it from standard input")
@@ -38,11 +40,18 @@ def _summary(result: Result) -> str:
         "answer": "(none)" if result.answer is None else result.answer,
         "votes": votes,
         "confidence": f"{result.confidence:.1%}" if votes else None,
+        "least sure": _least_sure(result),
         "p_correct": None if result.p_correct is None else f"{result.p_correct:.1%}",
         "stopped": ": ".join(filter(None, [result.stop_reason, result.error])),
         "cost": f"{cost(result.usage)}, {result.usage.seconds:.1f} s",
     }
     return "\n".join(f"{name:<11} {printable(text)}" for name, text in lines.items() if text)
+
+
+def _least_sure(result: Result) -> str:
+    """The fields to check by hand."""
+    doubtful = sorted((sure, name) for name, sure in result.fields.items() if sure < _SURE)
+    return ", ".join(f"{printable(name, 40)} {sure:.0%}" for sure, name in doubtful[:_MOST_FIELDS])
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from typing import Any
 
 from suffice._question import Item, Question
 from suffice._runtime.voteless import why_unanswered
-from suffice.answers import KindName
+from suffice.answers import Kind, reader_for
 from suffice.datasets import Row
 from suffice.recording.grading import spelt_as_in
 from suffice.result import Result, StopReason, Usage
@@ -16,8 +16,8 @@ def needs_grading(row: Row, result: Result) -> bool:
     return row.gold is not None and result.answer not in (None, row.gold)
 
 
-def fields_of(row: Row, result: Result, kind: KindName) -> dict[str, Any]:
-    fields = {
+def fields_of(row: Row, result: Result, kind: Kind) -> dict[str, Any]:
+    fields: dict[str, Any] = {
         "answer": result.answer,
         "confidence": round(result.confidence, 4),
         "p_correct": None if result.p_correct is None else round(result.p_correct, 4),
@@ -29,6 +29,8 @@ def fields_of(row: Row, result: Result, kind: KindName) -> dict[str, Any]:
         "text": result.text,
         "error": result.error,
     }
+    if not isinstance(kind, str) and reader_for(kind).record:
+        fields["fields"] = {name: round(sure, 4) for name, sure in result.fields.items()}
     if (gold := row.gold) is None:
         return fields
     if needs_grading(row, result):

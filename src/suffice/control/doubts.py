@@ -5,13 +5,15 @@ or a hurry leaves out the slow ones, and those may be the very ones that are rig
 are treated as if they had all given one rival answer.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from suffice.control.state import Tally
+from suffice.control.state import Tally, Verdict
 
 _UNKNOWN = ""
 """No real answer is empty."""
+_TOO_FEW_TO_TELL = 3
 
 
 def unread_beside(answer: str | None, tallies: Sequence[Tally]) -> int:
@@ -19,9 +21,13 @@ def unread_beside(answer: str | None, tallies: Sequence[Tally]) -> int:
     return sum([tally.unread for tally in tallies if answer in tally.counts])
 
 
-def could_be_reversed(answer: str, votes: Mapping[str, int], unread: int) -> bool:
-    rival = max((count for other, count in votes.items() if other != answer), default=0)
-    return unread > 0 and rival + unread >= votes[answer]
+def unread_that_could_reverse(verdict: Verdict, tallies: Sequence[Tally]) -> int:
+    """How many samples are unread, or 0 if they are too few to have changed the answer."""
+    if (answer := verdict.answer) is None:
+        return 0
+    unread = unread_beside(answer, tallies)
+    rival = max((count for other, count in verdict.votes.items() if other != answer), default=0)
+    return unread if unread and rival + unread >= verdict.votes[answer] else 0
 
 
 def with_dissent(tallies: Sequence[Tally], leader: str, missing: Sequence[int]) -> list[Tally]:
@@ -37,6 +43,22 @@ def with_dissent(tallies: Sequence[Tally], leader: str, missing: Sequence[int]) 
             counts[rival] = counts.get(rival, 0) + more
         supposed.append(replace(tally, counts=counts))
     return supposed
+
+
+def without_slips(tallies: Sequence[Tally]) -> Sequence[Tally]:
+    """Where a tally `has_slips`, an answer that nobody repeats is no reason to buy more samples."""
+    if not tallies[0].has_slips:
+        return tallies
+    given = Counter(answer for tally in tallies for answer in tally.answers)
+    return [_without_lone_answers(tally, given) for tally in tallies]
+
+
+def _without_lone_answers(tally: Tally, given: Mapping[str | None, int]) -> Tally:
+    counts, votes = tally.counts, sum(tally.counts.values())
+    leader = max(counts, key=counts.__getitem__, default=_UNKNOWN)
+    if votes > _TOO_FEW_TO_TELL and 2 * counts[leader] < votes:
+        return tally  # So many can't be slips.
+    return tally.renamed({a: a for a in counts if a == leader or given[a] > 1})
 
 
 def overtaken(tally: Tally, leader: str) -> int:

@@ -8,6 +8,15 @@ from suffice.control.counting import pooled
 from suffice.control.state import Controller, Decision, Tally, Verdict
 
 
+def joint_decision(decisions: Sequence[Decision]) -> Decision:
+    """For several votes that the same samples serve: go on while any of them wants to."""
+    if going_on := [decision for decision in decisions if not decision.stop]:
+        launch = [max(n) for n in zip_longest(*(d.launch for d in going_on), fillvalue=0)]
+        keenest = max(going_on, key=lambda decision: decision.worth)
+        return keenest._replace(launch=launch)
+    return next((d for d in decisions if d.stop != "settled"), decisions[0])
+
+
 @dataclass(frozen=True, slots=True)
 class Staged:
     """`rule` decides first among the answers' headings, and then within the leading one.
@@ -23,11 +32,7 @@ class Staged:
         return self.rule.patience
 
     def decide(self, tallies: Sequence[Tally]) -> Decision:
-        decisions = [self.rule.decide(stage) for stage in self._stages(tallies)]
-        if going_on := [decision for decision in decisions if not decision.stop]:
-            launch = [max(n) for n in zip_longest(*(d.launch for d in going_on), fillvalue=0)]
-            return going_on[0]._replace(launch=launch, worth=max(d.worth for d in going_on))
-        return next((d for d in decisions if d.stop != "settled"), decisions[0])
+        return joint_decision([self.rule.decide(stage) for stage in self._stages(tallies)])
 
     def verdict(self, tallies: Sequence[Tally]) -> Verdict:
         main, details = (self.rule.verdict(stage) for stage in self._stages(tallies))
