@@ -263,3 +263,30 @@ async def test_a_resume_runs_a_check_again_only_if_it_has_changed(tmp_path):
     assert await run(allowing("7")) == await run(allowing("7")) == [{"7": 1}]
     assert len(seen) == 2
     assert await run(allowing("8")) == [{"8": 1}]
+
+
+@virtual
+async def test_long_prompts_from_a_short_question_keep_to_tokens_a_minute():
+    class ATokenAByte:
+        sent = 0
+
+        async def complete(self, request):
+            self.sent += (tokens := len(request.messages[0]["content"]))
+            await asyncio.sleep(50)
+            return Reply([Choice("Answer: 7")], Tokens(tokens, 3))
+
+    async def with_figures(chat, question):
+        return await chat("7 " * 5000)
+
+    backend = ATokenAByte()
+    model = Model(backend, tpm=400_000, concurrency=500)
+    for _ in range(10):
+        await solve("q", 1, model=model, strategies=with_figures)
+    await asyncio.sleep(61)
+    backend.sent = 0
+    asking = asyncio.gather(
+        *(solve("q", 1, model=model, strategies=with_figures) for _ in range(200))
+    )
+    await asyncio.sleep(40)
+    assert 300_000 < backend.sent < 1.1 * 400_000
+    await asking

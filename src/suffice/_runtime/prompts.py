@@ -17,7 +17,8 @@ _TEMPLATE, _EACH_MESSAGE = TokenRange(0, 3, 27), TokenRange(0, 4, 5)
 _TOOL_PREAMBLE = TokenRange(0, 20, 512)
 _CLAUDES_EXTRA = 1.5
 """Its tokenizer isn't public, and is reported to make this many more tokens."""
-_SHORT_QUESTION = 1000
+_SHORT_QUESTION, _SHORT_PROMPT = 1000, 2000
+"""In bytes."""
 _SHORTEST_SCALED = 100
 """A shorter prompt's count is mostly its template's, and says little of the tokenizer."""
 _FIRST_KEPT = 4
@@ -29,7 +30,7 @@ _SMALLEST_CONTEXT = 500
 class PromptSizes:
     """`is_tight` says whether a limit could tell a prompt of so many bytes from a smaller one.
 
-    If none could, a short question's prompts are bounded by their bytes, which is far quicker.
+    If none could, a short question's short prompts are bounded by their bytes, which is quicker.
     """
 
     def __init__(self, question: Question, is_tight: Callable[[int], bool]) -> None:
@@ -54,8 +55,9 @@ class PromptSizes:
         least, likely, most = self._unaided(model, messages)
         stats = model.account.prompts
         if counted and self._hold_the_question(messages):
-            # The question's own part can't be more than all of the prompt that was counted.
-            most += tokens - max(self._unaided(model, self._question.messages).most, tokens)
+            if not self._is_rough:
+                # The question's own part can't be more than all of the prompt that was counted.
+                most -= max(0, self._unaided(model, self._question.messages).most - tokens)
             most += max(0, tokens - self._unaided(model, counted).most)
         else:
             most += stats.hidden_tokens()
@@ -80,7 +82,8 @@ class PromptSizes:
                 self._cut[model] = messages, least, tokens
             return
         if not attachments_in(messages):
-            scale = None if self._is_rough or likely < _SHORTEST_SCALED else tokens / likely
+            shortest = _SHORT_PROMPT // 4 if self._is_rough else _SHORTEST_SCALED
+            scale = None if likely < shortest else tokens / likely
             model.account.prompts.saw_count(hash(self._question.text), scale, tokens - most)
         if (not known or tokens <= known[1]) and self._hold_the_question(messages):
             self._counted[model] = messages, tokens
@@ -115,7 +118,8 @@ class PromptSizes:
     def _weigh(self, model: Model, messages: Sequence[Message]) -> TokenRange:
         if self._is_rough and not (_prompt_params(model.params) or attachments_in(messages)):
             size = len(orjson.dumps(messages))
-            return TokenRange(0, size // 4, size + _TEMPLATE.most)
+            if size < _SHORT_PROMPT:
+                return TokenRange(0, size // 4, size + _TEMPLATE.most)
         sizes = [_TEMPLATE]
         if schemas := _prompt_params(model.params):
             # Servers rewrite these, or leave them out, so they give no lower bound.
