@@ -8,7 +8,7 @@ import pytest
 from suffice import Budget, Model, Solver, solve
 from suffice.backends import Choice, Reply, Tokens
 from suffice.control import Fixed
-from suffice.errors import BackendError, CapNotAllowed
+from suffice.errors import BackendError, BackendUnavailable, CapNotAllowed
 from suffice.strategies import STRATEGIES
 from suffice.testing import FakeModel
 from tests.billing import BillingBackend, prose
@@ -290,3 +290,37 @@ async def test_long_prompts_from_a_short_question_keep_to_tokens_a_minute():
     await asyncio.sleep(40)
     assert 300_000 < backend.sent < 1.1 * 400_000
     await asking
+
+
+@virtual
+async def test_short_first_rows_do_not_open_a_total_to_a_server_that_ignores_caps():
+    class LongerLater(BillingBackend):
+        async def complete(self, request):
+            is_late = int(request.messages[0]["content"].partition(".")[0]) >= 100
+            self._reply = 8000 if is_late else 6
+            return await super().complete(request)
+
+    backend = LongerLater(reply=6, keeps_cap=False)
+    await batch(Model(backend, price=PRICE), 300, total=Budget(usd=0.25))
+    assert 0.2 < backend.usd <= 0.25 + backend.dearest_call
+
+
+@virtual
+async def test_lost_first_calls_leave_most_of_a_total():
+    lost = BackendUnavailable("504", maybe_billed=True)
+    model = FakeModel([lost, lost, *["Answer: 7"] * 500], price=PRICE)
+    results = await batch(model, 100, total=Budget(usd=0.1))
+    assert {result.answer for result in results} == {"7"}
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+@virtual
+async def test_three_times_a_cached_samples_cost_buys_an_answer(strategy):
+    async def ask(budget):
+        model = Model(BillingBackend(reply=150, choices="once", cache_after=0.1), price=PRICE)
+        return await solve(prose(20_000), budget, model=model, strategies=strategy)
+
+    most = 3 * (await ask(1)).usage.usd
+    result = await ask(Budget(usd=most))
+    assert result.answer == "7"
+    assert result.usage.usd <= most

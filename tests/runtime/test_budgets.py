@@ -59,10 +59,11 @@ async def test_a_budget_too_small_for_one_sample_spends_nothing():
     assert "one sample" in result.error
 
 
-async def test_a_debate_is_not_started_without_its_first_round():
+async def test_a_debate_goes_ahead_with_the_agents_that_it_can_pay_for():
     model = FakeModel(says(7), max_tokens=200)
     result = await solve("q", Budget(tokens=200), model=model, strategies="debate")
-    assert (result.stop_reason, model.requests) == ("budget", [])
+    assert result.answer == "7"
+    assert result.usage.tokens <= 200
 
 
 @virtual

@@ -55,7 +55,7 @@ class Allocator:
         self, total: Budget | None, capacity: int, questions: int, owed: int, spent: Usage
     ) -> None:
         self._now = asyncio.get_running_loop().time
-        self.total = Ledger(total)
+        self.total = Ledger(total, questions=questions)
         self.deadline = self._now() + ((total and total.seconds) or math.inf)
         self.capacity = capacity
         """Samples in flight that keep the backends full."""

@@ -16,8 +16,9 @@ With no limit that needs one, no cap is sent.
 
 Some servers ignore a cap, or leave reasoning out of it. So until a reply has been seen to stop at
 its cap, each call is held at `possible_reply`, which is what it might write regardless. That starts
-very high and falls as replies come in, so calls open up gradually. A sample whose hold doesn't fit
-may still go if it is the only one, a call at a time. The bill can then pass a limit by one call.
+very high and falls as replies come in, so calls open up gradually. Under a batch's total it never
+falls far, since short replies to the first rows say little of the rest. A sample whose hold doesn't
+fit may still go if it is the only one, a call at a time. The bill can then pass a limit by a call.
 """
 
 import math
@@ -40,8 +41,10 @@ _LARGEST_CALLERS_CAP = 131_072
 _TRUST_A_REPLY = 3
 _KNOWN_AFTER = 8
 """Replies, after which a model's usual length is taken as known."""
-_BLIND_PARTS = 16
-"""Until a model has replied, one such part of a total is staked on caps that are guesses."""
+_UNPROVEN_REPLY = 8192
+"""Under a total, the least that is held for a call whose server may ignore its cap."""
+_ONE_GUESS, _ALL_GUESSES = 1 / 16, 1 / 4
+"""The parts of a total that one guessed cap may risk, and that all may before the first reply."""
 _BLIND_SHARE = 7 / 8
 """A first try leaves the rest of a budget, so that a lost call can be retried."""
 _CALLS_A_MINUTE = 16
@@ -71,13 +74,14 @@ def ample_cap(model: Model) -> int:
     return int(min(max(2 * replies.longest, _SHORT_REPLY), replies.ceiling))
 
 
-def possible_reply(model: Model, cap: float) -> float:
+def possible_reply(model: Model, cap: float, *, under_total: bool = True) -> float:
     """What one call might write under this cap."""
     replies = model.account.replies
     if replies.keeps_cap or model.traits.embedded:
         return cap
     # The chance that the next reply is far longer than all before it falls as one over their count.
     unseen = _GENEROUS_CAP / (1 + _TRUST_A_REPLY * replies.count)
+    unseen = max(unseen, _UNPROVEN_REPLY * under_total)
     return max(cap, min(max(2 * replies.longest, unseen), replies.ceiling))
 
 
@@ -106,24 +110,46 @@ def sample_cap(
 
 
 def funding(
-    arm: Arm, worst: WorstCase, caps: CapRange, ledgers: Sequence[Ledger], total: Ledger | None
+    arm: Arm,
+    worst: WorstCase,
+    caps: CapRange,
+    ledgers: Sequence[Ledger],
+    total: Ledger | None,
+    *,
+    is_whole: bool,
 ) -> Funding | None:
-    """How to reserve a sample, or None if it has to wait or can't be paid for."""
-    if total and total.reservations and caps.is_guess and not arm.model.account.replies.count:
-        parts = _BLIND_PARTS * (total.reservations + 1)
-        if worst.largest_cap(total.tokens / parts, total.usd / parts) < caps.wanted:
+    """How to reserve a sample, or None if it has to wait or can't be paid for.
+
+    If `worst` isn't for the whole sample, it holds all that is left, which its other calls may use.
+    """
+
+    def possible_under(cap: float) -> float:
+        return max(possible_reply(model, cap, under_total=bool(total)) for model in arm.models)
+
+    wanted = caps.wanted
+    if total and caps.is_guess:
+        # A call that is lost is booked at its whole cap, which mustn't use up the others' money.
+        has_replied = arm.model.account.replies.count > 0
+        needed = ample_cap(arm.model) if has_replied else _SHORT_REPLY
+        stake = _cap_for_part(worst, total, max(_ONE_GUESS, 1 / total.questions))
+        wanted = min(wanted, max(stake, needed, caps.least))
+        each = _cap_for_part(worst, total, _ALL_GUESSES / (total.reservations + 1))
+        if total.reservations and not has_replied and each < wanted:
             return None
-    held = possible = max(possible_reply(model, caps.wanted) for model in arm.models)
+    held = possible = possible_under(wanted) if is_whole else math.inf
     for ledger in ledgers:
         if (fits := ledger.largest_cap(worst)) < possible:
             if ledger.reservations or fits < caps.least:
                 return None  # Any samples in flight will hand back most of what they hold.
             held = min(held, fits)
-    cap = min(caps.wanted, held)
-    if caps.is_guess and cap < caps.wanted:
+    cap = min(wanted, held)
+    if caps.is_guess and cap < wanted:
         cap = max(cap * _BLIND_SHARE, min(cap, _SHORT_REPLY))
-    is_exposed = any(possible_reply(model, cap) > held for model in arm.models)
-    return Funding(int(cap), held, is_exposed)
+    return Funding(int(cap), held, is_exposed=possible_under(cap) > (held if is_whole else cap))
+
+
+def _cap_for_part(worst: WorstCase, total: Ledger, part: float) -> float:
+    return worst.largest_cap(total.tokens * part, total.usd * part)
 
 
 class CallCap:

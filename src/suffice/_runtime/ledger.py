@@ -24,9 +24,12 @@ from suffice._runtime.costs import WorstCase
 
 
 class Ledger:
-    """What is left of one budget. No limit is an infinite one."""
+    """What is left of one budget, which `questions` share. No limit is an infinite one."""
 
-    def __init__(self, budget: Budget | None, *, samples: float = math.inf) -> None:
+    def __init__(
+        self, budget: Budget | None, *, samples: float = math.inf, questions: int = 1
+    ) -> None:
+        self.questions = max(questions, 1)
         self.samples: float = (budget and budget.samples) or samples
         self.tokens: float = (budget and budget.tokens) or math.inf
         self.usd: float = (budget and budget.usd) or math.inf

@@ -253,7 +253,8 @@ class Meter:
                 room = min(worst.largest_cap(left.tokens, left.usd) for left in self._paying)
                 if room < max(wanted.least, min(wanted.wanted, caps.ample_cap(arm.model))):
                     worst = cases[1]
-            if funds := caps.funding(arm, worst, wanted, self._paying, total):
+            is_whole = worst is cases[0]
+            if funds := caps.funding(arm, worst, wanted, self._paying, total, is_whole=is_whole):
                 return Reservation(self._paying, funds.cap, *worst.at(funds.held)), funds.is_exposed
             fits_alone = self._own.largest_cap(worst) >= wanted.least
             if self._in_flight or not (total and total.reservations and fits_alone):

@@ -53,7 +53,7 @@ class Debate(BaseStrategy):
     def shape(self) -> Shape:
         past_turns = self.agents * self.rounds * (self.rounds - 1) // 2
         restated = past_turns * ("{question}" in self.rebuttal_prompt)
-        return Shape(self.agents * self.rounds, self.agents * past_turns, restated, self.agents)
+        return Shape(self.agents * self.rounds, self.agents * past_turns, restated, essential=1)
 
     async def __call__(self, chat: Chat, question: str) -> str:
         histories: list[list[Message]] = [[] for _ in range(self.agents)]

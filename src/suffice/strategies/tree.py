@@ -58,7 +58,7 @@ class TreeOfThoughts(BaseStrategy):
             calls += candidates + self.judges
             quoted += candidates * (steps + self.judges * (steps + 1))
             paths = min(self.beam, candidates)
-        return Shape(calls, quoted, essential=self.branches * self.depth)
+        return Shape(calls, quoted, essential=self.depth)
 
     async def __call__(self, chat: Chat, question: str) -> str | None:
         async def grow(prompt: str, path: str) -> str:
