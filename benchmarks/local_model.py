@@ -2,6 +2,7 @@
 
 ask    Time `suffice ask` on the README's question, with its defaults, a new process each run.
 votes  Score strategies on examples/recording/questions.jsonl, and optionally save transcripts.
+apps   Vote on application_questions.jsonl, whose answers are model-labelled, with default settings.
 speed  Time a prompt and a decoding step in each dtype.
 """
 
@@ -16,7 +17,7 @@ import sys
 import time
 from pathlib import Path
 
-from suffice import Model, solve
+from suffice import Model, same_answer, solve
 from suffice.backends.local import DEFAULT_MODEL
 
 QUESTION = (
@@ -25,6 +26,7 @@ QUESTION = (
 )
 ANSWER = str(3 * 12 - 7)
 QUESTIONS = Path(__file__).parent.parent / "examples/recording/questions.jsonl"
+APPLICATIONS = Path(__file__).with_name("application_questions.jsonl")
 
 
 def ask(args):
@@ -78,6 +80,42 @@ async def votes(args):
     await asyncio.gather(*map(score, args.strategy))
 
 
+async def apps(args):
+    rows = [json.loads(line) for line in APPLICATIONS.read_text("utf-8").splitlines()]
+    rows = rows[:: args.every]
+    if args.base_url:
+        model = Model(
+            f"openai:{args.model}", base_url=args.base_url, stream=True, max_tokens=args.max_tokens
+        )
+    else:
+        model = Model(f"local:{args.model}", max_tokens=args.max_tokens)
+    slots = asyncio.Semaphore(4)
+
+    async def run(row):
+        async with slots:
+            result = await solve(row["question"], args.budget, model=model)
+        print(row["id"], repr(row["gold"]), result.stop_reason, dict(result.votes), flush=True)
+        if args.transcripts:
+            args.transcripts.mkdir(parents=True, exist_ok=True)
+            text = "\n".join(transcript(row, sample) for sample in result.samples)
+            (args.transcripts / f"{row['id']}.txt").write_text(text, encoding="utf-8")
+        return result
+
+    results = await asyncio.gather(*map(run, rows))
+    right = sum(
+        result.answer is not None and same_answer(result.answer, row["gold"])
+        for row, result in zip(rows, results, strict=True)
+    )
+    samples = [sample for result in results for sample in result.samples]
+    calls = [call for sample in samples for call in sample.calls]
+    print(
+        f"{right} of {len(rows)} right; {len(samples)} samples, "
+        f"{sum(sample.answer is not None for sample in samples)} voted, "
+        f"{sum('answer:' in (sample.text or '').lower() for sample in samples)} wrote 'Answer:'; "
+        f"{len(calls)} calls, {sum(call.finish == 'error' for call in calls)} failed"
+    )
+
+
 def transcript(row, sample):
     turns = [
         f"--- prompt\n{call.messages[-1]['content']}\n--- reply ({call.finish})\n{call.text}"
@@ -117,8 +155,9 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("what", choices=["ask", "votes", "speed"])
+    parser.add_argument("what", choices=["ask", "votes", "apps", "speed"])
     parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--base-url", help="for apps: a server that has the model")
     parser.add_argument("--runs", type=int, default=10)
     parser.add_argument("--strategy", nargs="+", default=["cot"])
     parser.add_argument("--budget", type=int, default=16)
@@ -126,8 +165,8 @@ def main():
     parser.add_argument("--max-tokens", type=int)
     parser.add_argument("--transcripts", type=Path, help="a folder")
     args = parser.parse_args()
-    if args.what == "votes":
-        asyncio.run(votes(args))
+    if args.what in ("votes", "apps"):
+        asyncio.run({"votes": votes, "apps": apps}[args.what](args))
     else:
         {"ask": ask, "speed": speed}[args.what](args)
 
