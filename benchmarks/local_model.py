@@ -82,14 +82,14 @@ async def votes(args):
 
 async def apps(args):
     rows = [json.loads(line) for line in APPLICATIONS.read_text("utf-8").splitlines()]
-    rows = rows[:: args.every]
+    rows = [row for row in rows if row["id"].startswith(tuple(args.topic))][:: args.every]
     if args.base_url:
         model = Model(
             f"openai:{args.model}", base_url=args.base_url, stream=True, max_tokens=args.max_tokens
         )
     else:
         model = Model(f"local:{args.model}", max_tokens=args.max_tokens)
-    slots = asyncio.Semaphore(4)
+    slots = asyncio.Semaphore(8)
 
     async def run(row):
         async with slots:
@@ -158,6 +158,7 @@ def main():
     parser.add_argument("what", choices=["ask", "votes", "apps", "speed"])
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--base-url", help="for apps: a server that has the model")
+    parser.add_argument("--topic", nargs="+", default=[""], help="for apps: such as ticket")
     parser.add_argument("--runs", type=int, default=10)
     parser.add_argument("--strategy", nargs="+", default=["cot"])
     parser.add_argument("--budget", type=int, default=16)

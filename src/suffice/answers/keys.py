@@ -26,10 +26,11 @@ _LATEX = re.compile(r"\\(?:text|math|frac|sqrt|[(\[$%,])|\$[^$]+\$(?!\w)|\^\{?\\
 _IDENTIFIER = re.compile(r"^[^\\^=]*(?:[A-Z]{2}|(?:[a-zA-Z]|[a-z]{2}-)\d|[A-Z]\b|\d:\d)[^\\^=]*$")
 _FORMULA_AND_UNIT = re.compile(r"(.*?[\w})])((?: [a-zA-Z/]+(?:\^\{?\d\}?)?)+|\^\\circ)")
 _MARKED_LETTER = re.compile(
-    r"\([A-Ja-j]\)$|\(?[A-J]\)(?: |$)|Option [A-J]$|[A-J]\. (?:An?|The|It|This|Option) "
+    r"\([A-Ja-j]\)$|\(?[A-J]\)(?: |$)|[A-J] \([^()]+\)$|Option [A-J]$"
+    r"|[A-J]\. (?:An?|The|It|This|Option) "
 )
 _STILL_FORMULA = re.compile(r"^(?:and|or|pi|sqrt|sin|cos|tan|ln|log|[a-fi-kn-rt-z])\b|[\\+=(]")
-_HOW_MANY = re.compile(r"(?:how many|wie viele|combien de|cuánt[oa]s) (\w+)")
+_HOW_MANY = re.compile(r"(?:how many|wie viele|combien de|cuánt[oa]s) ([\w']+)")
 
 
 def without_latex(text: str) -> str:
@@ -158,6 +159,8 @@ class Keys:
             return text if variable and is_maths and is_formula(text) else name
         if self.kind == "number":
             return amount.number if amount.is_one_number else name
+        if amount.unit == "%":
+            return f"{amount.number}%"
         is_implied = amount.unit == "$" or self._is_asked_for(amount.unit)
         return amount.number if is_implied or (variable and not amount.unit) else name
 

@@ -30,7 +30,9 @@ _RULES = [
         # Dollar signs in pairs mark a formula. Any other is a currency.
         ("$", r"\$\$|(?<![\\\d])\$((?:[^$\\]|\\.)+)\$(?!\w)", r"\1"),
         ("\\$", r"\\\$", "$"),
+        ("{,}", r"(?<![\d.}])(\d+)\{,\}(\d\d?|\d{4,})(?![\d{])", r"\1.\2"),
         ("{,}", r"\{,\}", ","),
+        ("\\", r"\\emptyset|\\varnothing|\\\{ ?\\\}", "∅"),
         ("\\", r"(?<=\d)(?:,\\!\s?|\\[,; ])(?=\d{3}(?!\d))", ","),
         ("\\", r"(\\\\)|\\[,;: ]|\\q?quad", r"\1 "),
         ("\\", r"(\\\\)|\\[()\[\]!]|\\(?:left|right|[bB]igg?[lr]?|displaystyle)(?![a-z])", r"\1"),
@@ -95,6 +97,8 @@ def is_formula(text: str) -> bool:
 
 def solved(text: str) -> tuple[str, str]:
     """The name and value in "x = 2", or the result of "3 + 4 = 7". An equation stays whole."""
+    if "=" not in text and "\\approx" not in text and "\\in" not in text:
+        return "", text
     sides = [side.strip() for side in _split(text, _EQUALS)]
     if (
         len(sides) < 2

@@ -93,6 +93,12 @@ _GOES_ON = re.compile(
     r"\d|\b(?:or|to|and|than|least|most|over|under|half|quarters?|squared|cubed|point|mil|mille"
     r"|[kMB]$)\b"
 )
+_DOUBTFUL = re.compile(r"(?<![\d.,])([1-9]\d{0,2})([.,])(\d{3})(?![.,]?\d)")
+_COMMA_LANGUAGE = re.compile(
+    r"\b(?:ist|sind|und|wie|beträgt|ergibt|kostet|antwort|sont|combien|quel(?:le)?|réponse|cuál|es"
+    r"|cuánt[oa]s?|respuesta|resposta|risposta|quant[oaie]s?|é|è|hoeveel|antwoord|jest|är)\b"
+    r"|[а-я]{3}|\.\d{3} ?(?:€|eur)"
+)
 
 
 class Quantity(NamedTuple):
@@ -124,6 +130,18 @@ def spell(value: Fraction) -> str:
     decimals = str(part).zfill(places).rstrip("0")
     decimal = f"{'-' * (top < 0)}{whole}.{decimals}"
     return decimal if len(decimals) <= 6 or len(decimal) <= len(fraction) + 2 else fraction
+
+
+def localised(text: str, *surroundings: str) -> str:
+    """The text with any 1.250 or 1,250 as English writes it. Empty if that can't be told.
+
+    German reads them the other way round, but models that write German often write English numbers.
+    """
+    marks = {mark for _, mark, _ in _DOUBTFUL.findall(text)}
+    if not marks or not _COMMA_LANGUAGE.search(context := "\n".join(surroundings).lower()):
+        return text
+    is_grouped = marks == {"."} and re.search(r"\d,\d\d?\b|\.\d\d0\b", context)
+    return _DOUBTFUL.sub(r"\1\3", text) if is_grouped else ""
 
 
 @lru_cache(maxsize=256)  # Finding, comparing and naming a vote each ask.

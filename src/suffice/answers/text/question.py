@@ -19,7 +19,7 @@ _NUMBER = re.compile(
     r"|\bwh(?:at|ich) (?:year|number|percent)|\d ?[+*×^] ?\d|\d [-/%] \d"
     r"|\b(?:what|find)\b[^.?]{0,40}\b(?:sum|product of|value|total|number|area|cost|probability"
     r"|perimeter|volume|length|distance|speed|average|price|remainder|amount|result|prime)\b"
-    r"|\bwie ?viel|\bcombien|\bcuánt|\bquant[oaie]s?\b|сколько|多少|いくつ|いくら"
+    r"|\bwie ?viel|\bcombien|\bcuánt|\bquant[oaie]s?\b|сколько|多少|几|いくつ|いくら"
 )
 _SPELLING = re.compile(
     r"\b(?:version|release|zip|postcode|id|identifier|sku|isbn|iban|pin|password|string|print"
@@ -31,12 +31,15 @@ _CODE = re.compile(r"\b(?:sql|query|code|function|script|regex|command|program)\
 _ORDER = re.compile(r"\b(?:order|sort|arrange|rank|sequence|respectively|steps|first|top)")
 _SET = re.compile(r"\b(?:all|list|roots|solutions|zeros|solve|factors|values|labels|tags)\b")
 _ESSAY = re.compile(r"\W*(?:please )?(?:explain|write|describe|summari[sz]e|discuss|draft|why)\b")
+_SECOND_OPTION = re.compile(r"[Bb][)\].:]")
 _LISTED = re.compile(r"(?:^|(?<=\s))[(\[]?([A-Za-z])(?:[)\]]|[.:](?=\s))[ \t]*")
 
 
 class Question:
     def __init__(self, text: str) -> None:
         self.text = text
+        self.options = _options(text) if _SECOND_OPTION.search(text) else {}
+        """The text of each option that it lists from A on, by letter."""
 
     @cached_property
     def asking(self) -> str:
@@ -59,6 +62,12 @@ class Question:
         return "code" if want in (None, "essay") and _CODE.search(self.asking) else want
 
     @cached_property
+    def predicate(self) -> str:
+        """The "wrote Emma" of "Who wrote Emma?"."""
+        asked = re.search(r"\bWh(?:o|ich) ([^,?:]+)[^?]*\?\s*$", self.text[-200:])
+        return asked[1] if asked else ""
+
+    @cached_property
     def is_about_order(self) -> bool:
         return _ORDER.search(self.asking) is not None
 
@@ -66,22 +75,21 @@ class Question:
     def wants_a_set(self) -> bool:
         return _SET.search(self.asking) is not None and not self.is_about_order
 
-    @cached_property
-    def options(self) -> dict[str, str]:
-        """The text of each option that it lists from A on, by letter."""
-        run: list[re.Match[str]] = []
-        best = run
-        for mark in _LISTED.finditer(self.text):
-            if mark[1] in "Aa":
-                run = [mark]
-            elif run and ord(mark[1]) == ord(run[-1][1]) + 1:
-                run.append(mark)
-                best = run
-        # "(a) ... (b) ..." are more often the parts of one question.
-        if len(best) < (3 if best and best[0][1] == "a" else 2):
-            return {}
-        ends = [mark.start() for mark in best[1:]] + [len(self.text)]
-        return {
-            mark[1].upper(): unwrapped(self.text[mark.end() : end].partition("\n")[0][:SPAN])
-            for mark, end in zip(best, ends, strict=True)
-        }
+
+def _options(text: str) -> dict[str, str]:
+    run: list[re.Match[str]] = []
+    best = run
+    for mark in _LISTED.finditer(text):
+        if mark[1] in "Aa":
+            run = [mark]
+        elif run and ord(mark[1]) == ord(run[-1][1]) + 1:
+            run.append(mark)
+            best = run
+    # "(a) ... (b) ..." are more often the parts of one question.
+    if len(best) < (3 if best and best[0][1] == "a" else 2):
+        return {}
+    ends = [mark.start() for mark in best[1:]] + [len(text)]
+    return {
+        mark[1].upper(): unwrapped(text[mark.end() : end].partition("\n")[0][:SPAN])
+        for mark, end in zip(best, ends, strict=True)
+    }

@@ -19,19 +19,20 @@ SPAN = 1000
 LONGEST = 20_000
 _MOST_MARKS = 40
 
-_THOUGHT = "think|thinking|thought|reasoning|analysis|scratchpad|seed:think|THINK"
+_THOUGHT = "(?i:think|thinking|thought|reasoning|analysis|scratchpad|seed:think)"
 _OPEN_THOUGHT = re.compile(
     rf"<(?:(?:{_THOUGHT}|\|begin_of_thought\||\|START_THINKING\|)>|\|channel\|?>(?!final))"
 )
 _CLOSE_THOUGHT = re.compile(
-    rf"<(?:/(?:{_THOUGHT})|\|end_of_thought\||\|END_THINKING\||\|channel\|>final<\|message\||channel\|)>"
+    rf"<(?:/{_THOUGHT}|\|end_of_thought\||\|END_THINKING\||\|channel\|>final<\|message\||channel\|)>"
 )
 _OTHER_TAGS = {"[THINK]": "<think>", "[/THINK]": "</think>", "assistantfinal": "</think>"}
 _OTHER_TAGS |= {"◁think▷": "<think>", "◁/think▷": "</think>"}
 _END_OF_TURN = re.compile(
     r"<(?:\|(?:endoftext|end_of_text|im_end|im_start|eot_id)\||/s|eos|end_of_turn)>"
 )
-_TOKEN = re.compile(r"<\|\w{1,30}\|>")
+_TOKEN = re.compile(r"<[|｜][\w▁]{1,30}[|｜]>")
+_CLOSING = re.compile(r"(?:Answer:|The answer is) (\w+)\.?|[^\\]*\\boxed\{(\d+)\}[$. ]*")
 _NEW_QUESTION = re.compile(r"\n[#* \[]{0,6}(?:Q|Question|Problem|User|Human)(?: \d+)?[*\]]*[:\n]")
 
 _MARKS = ("nswer", "boxed", "NSWER", "####", "orrect ", "fbox")
@@ -55,7 +56,7 @@ _CUE = re.compile(
     re.I | re.X,
 )
 _NOT_ASSERTED = re.compile(
-    r"(?:\b(?:if|whether|suppose|assume|assuming|check|checking|verify|verifying)"
+    r"(?:\b(?:if|whether|suppose|assume|assuming|check|checking|verify|verifying|convert|compare)"
     r"(?: that)? (?:the|this|our|my)(?: final)? |(?:wrong|incorrect|tempting|naive) )a$|inc$",
     re.I,
 )
@@ -63,7 +64,8 @@ _HEADING = re.compile(r"(?:^|\n)[#* ]*(?:(?:final|the|correct) )*\w$", re.I)
 _BOX = re.compile(r"(?:boxed|fbox)(?:\s{0,9}\{|\ +(-?\d[\d.]{0,40})(?!\S*[^\s$.]))")
 _BRACE = re.compile(r"\\.|[{}]", re.S)
 _PLACEHOLDER = re.compile(
-    r"(?:\\text|\\[lc]?dots|\\quad|your|final|answer|here|[\s{}<>\[\].?_…\\,])*+|and", re.I
+    r"(?:\\text|\\[lc]?dots|\\quad|your|final|answer|here|\\[, ]|\\_|[\s{}<>\[\].?_…,])*+|and",
+    re.I,
 )
 _CORRECTS = re.compile(r"[.!?]\s|\n\n|\b(?:not|no|wait|but|instead|rather|so|gives?|then)\b", re.I)
 _JOINS = re.compile(r",|\b(?:and|or|as well as)\b")
@@ -85,12 +87,15 @@ SENTENCE_END = re.compile(
     re.X,
 )
 _REASON = re.compile(
-    r"(?:です|입니다)\.?$|,? because "
-    r"|[,;] (?:since|as(?! (?:well|of|long)\b)|which|so(?! \W?[A-J]\W*$)|and I|i\.e\.,?) "
-    r"| since (?=it |there |they |we |\d+ ?[-+*/×])|(?<=\d), not (?=\d)|, not (?=[A-Z])"
-    r"|(?<=\d) \((?:that is |since |[\d .]+[-+*/×x=][-+*/×x=\d .]+\))(?=[^()]*\)?\.?$)"
+    r"""(?:です|입니다)\.?$ | ,?\ because\ | \ since\ (?=it\ |there\ |they\ |we\ |\d+\ ?[-+*/×])
+      | [,;]\ (?:since|as(?!\ (?:well|of|long)\b)|which|so|and\ I|i\.e\.,?)
+        \ (?!(?:is\ )?(?:option\ )?\W?[A-J]\W*$)
+      | (?<=\d),\ not\ (?=\d) | ,\ not\ (?=[A-Z])
+      | \ \( (?: (?<=\d\ \()(?:that\ is|since)\ [^()]*  # Working in brackets
+               | [\d\ .]+(?:[+*×=]|\ [-/x]\ )[-+*/×x=\d\ .]+(?<=\d) ) \)\.?$""",
+    re.X,
 )
-_LAST_WORDS = re.compile(r"(\w+(?: (?!because)[a-z]+)?|\([A-J]\))\.?")
+_WORKING = re.compile(r"\W*(?:Step \d|Let['’]s |1\. .* .* .*\.$)")
 _PAIRS = {'"': '"', "'": "'", "“": "”", "‘": "’", "«": "»", "「": "」", "*": "*"}
 _BOLD = re.compile(r"(?<![\w)])\*\*|\*\*(?![\w(])")
 _LEFT_OPEN = re.compile(r"""(?<![^\s*])(["'“‘«(])[^"'“”‘’«»()\]\n]*\Z""")
@@ -112,9 +117,10 @@ def visible(reply: str) -> str:
     return "" if reply.startswith("analysis") and reply[8:9].isupper() else reply
 
 
-def own_part(text: str) -> str:
-    """The text, out of any quotation marks, up to where a model invents the next question."""
-    if text[:1] in "\"'“‘«" and len(text) < SPAN:
+def own_part(reply: str) -> str:
+    """What is visible, out of any quotation marks, up to where a model invents a new question."""
+    text = visible(reply)
+    if text[:1] in _PAIRS and len(text) < SPAN and text.rstrip(".")[-1] == _PAIRS[text[0]]:
         text = unwrapped(text)
     text = text.replace(". Question:", ".\nQuestion:")
     new = _NEW_QUESTION.search(text)
@@ -124,11 +130,19 @@ def own_part(text: str) -> str:
     return before if any(statements(before)) and "original" not in before else text
 
 
+def closing(text: str) -> str | None:
+    """The one word of a last line in the form that prompts ask for. It spares most searches."""
+    line = None if "<" in text else _CLOSING.fullmatch(text, text.rfind("\n") + 1)
+    return line[1] or line[2] if line and text.count("boxed", -300) < 2 else None
+
+
 def statements(text: str) -> Iterator[str]:
     """What the text states outright, last first. Empty where it broke off or ran too long."""
     room = 3 * SPAN
-    if (at := text.rfind("</answer>")) > 0 and (start := text.rfind("<answer>", 0, at)) >= 0:
-        inside = text[start + 8 : at].strip()
+    # A server's stop sequence may have taken the closing tag.
+    end = text.rfind("</answer>")
+    if (start := text.rfind("<answer>", 0, end)) >= 0 and (end > 0 or len(text) < start + 100):
+        inside = text[start + 8 : end if end > 0 else None].strip()
         if len(inside) > LONGEST:
             yield ""
         elif not _PLACEHOLDER.fullmatch(inside):
@@ -165,22 +179,21 @@ def whole(text: str) -> str:
 
 def unwrapped(text: str) -> str:
     """The text without bold marks, its closing full stop and the quotation marks around it."""
-    if text.isalnum():
-        return text
-    if "**" in text and "`" not in text:
-        text = _BOLD.sub("", text)
+    if "**" in text:
+        text = (
+            _BOLD.sub("", text) if "`" not in text else text.replace("**`", "`").replace("`**", "`")
+        )
     for _ in range(3):
         text = text.strip().removesuffix("。").removesuffix(".").rstrip()
-        text = text[2:-2] if text.startswith("**`") and text.endswith("`**") else text
-        inside = text[1:-1]
-        if (
-            not inside
-            or _PAIRS.get(text[0]) != text[-1]
-            or re.search(rf"[{text[-1]}](?!\w)", inside)
-        ):
+        is_paired = len(text) > 2 and _PAIRS.get(text[0]) == text[-1]
+        if not is_paired or re.search(rf"[{text[-1]}](?!\w)", text[1:-1]):
             break
-        text = inside
+        text = text[1:-1]
     return text
+
+
+def without_reason(sentence: str) -> str:
+    return unwrapped(_REASON.split(sentence, 1)[0])
 
 
 def _box(text: str, at: int) -> tuple[str, int] | None:
@@ -215,21 +228,18 @@ def _boxes(text: str, at: int) -> str | None:
 
 def _after_cue(text: str, at: int) -> str | None:
     before = text[max(at - 100, 0) : at]
-    if not (cue := _CUE.match(text, at, at + SPAN)):
-        # A server's stop sequence may have taken the closing tag.
-        is_open = before.endswith("<a") and text.startswith("nswer>", at) and len(text) < at + SPAN
-        return whole(text[at + 6 :].strip()) if is_open and "</" not in text[at:] else None
-    if cue["heading"] is not None and not _HEADING.search(before):
-        return None
-    if not before.endswith(("\nA", "The a", "inal a")) and _NOT_ASSERTED.search(before[-40:]):
+    cue = _CUE.match(text, at, at + SPAN)
+    if not cue or (cue["heading"] is not None and not _HEADING.search(before)):
         return None
     rest = text[cue.end() : cue.end() + LONGEST]
     line = rest[:SPAN].partition("\n")[0].rstrip()
-    if len(rest) == len(line) and text[at] != "#" and (word := _LAST_WORDS.fullmatch(line)):
-        return word[1]  # The commonest form by far.
+    if _NOT_ASSERTED.search(before[-30:]) or _WORKING.match(line):
+        return None
     if text[at] == "#" and not re.fullmatch(r"-?\$?[\d,./]+%?(?: [a-z]+)?", line):
         return None  # A Markdown heading.
-    if before.endswith(('"a', "_a", '"A')) and cue[0].startswith(('nswer"', 'nswers"')):
+    if rest.isalnum() and len(rest) < SPAN and rest.isascii():
+        return rest
+    if cue[0].startswith(('nswer":', 'nswers":')):
         with suppress(ValueError, RecursionError):
             value, end = json.JSONDecoder().raw_decode(rest[:SPAN])
             return whole(value) if isinstance(value, str) else rest[:end]
@@ -267,15 +277,15 @@ def _sentence(before: str, line: str, after: str) -> str | None:
         return ""
     # In '"The answer is 6", she said' the statement ends with the quotation.
     if re.search("""["'”’»)]""", sentence) and (opened := _LEFT_OPEN.search(before)):
-        inside, closing, _ = sentence.rpartition(_PAIRS.get(opened[1], ")"))
-        if closing and inside and inside.count("(") == inside.count(")") and '"' not in inside:
+        inside = sentence.rpartition(_PAIRS.get(opened[1], ")"))[0]
+        if inside and inside.count("(") == inside.count(")") and '"' not in inside:
             sentence = inside
     if after and sentence == line and not line.endswith((".", "。")):
         for more in after.split("\n")[1:]:
             if _PROSE_LINE.search(more):
                 break
             sentence += "\n" + more.rstrip()
-    return unwrapped(_REASON.split(sentence, 1)[0])
+    return without_reason(sentence)
 
 
 def is_unfinished(text: str) -> bool:

@@ -14,10 +14,13 @@ _LETTER = re.compile(
         (?=[\s,:;!"，（]|\.(?!\w)|です|입니다)(?!\ ?(?:[=≈]|\\approx)) )""",
     re.X,
 )
+_LETTERS = r"([A-J](?:(?:,\ |,?\ and\ )[A-J]\b)*)"
 _LAST_LETTER = re.compile(
-    r"(?:\b(?:so|just|only|leaves|is|be|choose|pick|select|with|option|choice|matches):? \(?"
-    r"| \(|选择?)([A-J])\)?$|\b(?:corresponds to|matches) option \(?([A-J])\b"
-    r"|\b([A-J])\)? is (?:the )?(?:correct|right|best|answer|most)\b",
+    rf"""(?: \b(?:so|just|only|leaves|is|be|choose|pick|select|with|option|choice|matches|la|letra)
+             :?\ \(? | \ \( | 选择? | ^\S+[:：]\ ? ) {_LETTERS}\)?$
+      | \b(?:corresponds\ to|matches)\ option\ \(?([A-J])\b
+      | \b{_LETTERS}\)?\ (?:is|are)\ (?:the\ )?(?:correct|right|best|answer|most)\b""",
+    re.X,
 )
 _AND = re.compile(r"[,;&、\n] ?(?:and )?| (?:and|und|et|y) |和|(?<=^[A-Z]) (?=[A-Z]\b)")
 _WAVERS = re.compile(r"(?:\bor (?:maybe |possibly |option )?|^\W?[A-J]\W? ?/ ?)\(?[A-J]\b(?![-=])")
@@ -114,6 +117,8 @@ def _is_ordinary(word: str) -> bool:
 def moment(text: str) -> str | None:
     """One spelling for a date or a time of day. 01/02/2024 has two meanings, so it has none."""
     text = text.lower().removeprefix("the ")
+    if re.fullmatch(r"0[1-9]:\d\d", text):
+        text += " am"  # The leading zero marks a 24-hour clock.
     if time := _TIME.fullmatch(text):
         hour, minutes = int(time[1]) % 12, time[2] or "00"
         return f"{hour + 12}:{minutes}" if hour and time[3] == "p" else f"{hour}:{minutes}{time[3]}"
@@ -140,10 +145,9 @@ def yes_or_no(text: str) -> str | None:
 
 def letters(text: str, options: Mapping[str, str]) -> str | None:
     """The options that a statement picks, by letter or by their text. Empty if it wavers."""
-    if len(letter := text.strip("()")) == 1 and letter in (options or "ABCDEFGHIJ"):
-        return letter
     if named := _named(text, options):
         return named
+    text = unicodedata.normalize("NFKC", text) if len(text) == 1 else text
     if re.fullmatch(r"[A-J]{2,}", text) and options and list(text) == sorted(set(text)):
         text = ", ".join(text)
     elif re.fullmatch(r"[(\[{][^()\[\]]{4,}[)\]}]", text):
