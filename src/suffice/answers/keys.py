@@ -111,12 +111,13 @@ class Keys:
     def quantity(self, text: str) -> numbers.Quantity | None:
         if self.kind == "math" and re.fullmatch(r"-?\d+,(?:\d\d?|\d{4,})", text):
             return None  # A list of two.
-        if self.kind == "number":
+        if self.kind == "number" and text[-1:].isalpha():
             text = re.sub(r"^([\d.]+)([gmshlL])$", r"\1 \2", text)
         amount = numbers.quantity(text)
         if amount and self.kind != "number" and _STILL_FORMULA.search(amount.unit):
             return None if is_formula(text) else amount
-        if amount and "right" not in self.question.words:  # "29 pencils left", but not a turn.
+        # "29 pencils left" is "29 pencils", unless the question is about turning.
+        if amount and amount.unit and "right" not in self.question.words:
             amount = amount._replace(unit=re.sub(r"(?<=s) (?:left|inch total)$", "", amount.unit))
         return amount
 

@@ -49,6 +49,7 @@ _NO_LABEL = re.compile(r"^an? |^[Nn]one of|\b(?:or|is|are)\b|[=≈]|^not \w$|(?:
 _CLAUSE = re.compile(
     r"[^\W\d]+(?:: | (?:[^\W\d]+ ){0,5}(?:[a-z]+s|have|had|are|were|will|[a-z]+ed) )[^\\]*$"
 )
+_LETTERS = frozenset("ABCDEFGHIJ")
 _WORD = re.compile(r"(?<![\\\w])[^\W\d]{2,}|[\u3040-\u9fff]{3}")
 """Three Chinese or Japanese characters count as one."""
 
@@ -107,8 +108,9 @@ class _Reading:
 
     def _plain_vote(self, said: str) -> str | None:
         """A whole number or an option's letter, which most votes are and which need no reading."""
-        if self.keys.options:
-            return said if said in self.keys.options else None
+        letter = said.strip("()")
+        if self.keys.options or (self.kind == "choice" and letter.isalpha()):
+            return letter if letter in (self.keys.options or _LETTERS) else None
         return said if self.kind != "yesno" and numbers.INTEGER.fullmatch(said) else None
 
     def _vote(self, said: str, reply: str) -> str | None:
@@ -124,7 +126,7 @@ class _Reading:
             return vote
         if words.abstains(said):
             return said
-        if words.REFUSAL.search(said) or not said.strip(" \n.,:*_?$"):
+        if words.REFUSAL.search(said) or not said.strip(" \n.,:*_?$`"):
             return ""
         if self.kind in ("yesno", "choice"):
             takes_labels = self.kind == "choice" and not self.keys.options

@@ -7,11 +7,11 @@ exact numbers, text, or `Expression`s that only algebra can compare.
 import re
 from collections import Counter
 from collections.abc import Hashable
+from functools import lru_cache
 
 from suffice.answers.grouping import Expression
 from suffice.answers.math import numbers
 
-_PLAIN = re.compile(r"[A-Za-z0-9.,+/=()-]*(?: [A-Za-z0-9.,+/=()-]+)*")
 _SYMBOLS = str.maketrans(
     {"−": "-", "–": "-", "‑": "-", "‐": "-", "－": "-", "٫": ".", "٬": ",", "．": "."}
     | {"×": r"\times ", "·": r"\cdot ", "⋅": r"\cdot ", "÷": "/", "⁄": "/"}
@@ -78,10 +78,9 @@ _NOT_ARITHMETIC = re.compile(
 )
 
 
+@lru_cache(maxsize=256)  # Finding, comparing and naming a vote each ask.
 def tidy(text: str) -> str:
     """Drop LaTeX's styling, and spell symbols in LaTeX."""
-    if _PLAIN.fullmatch(text):
-        return text
     if not text.isascii():
         text = re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", lambda up: f"^{{{up[0].translate(_SUPERSCRIPTS)}}}", text)
         text = text.translate(_SYMBOLS)
@@ -97,15 +96,11 @@ def is_formula(text: str) -> bool:
 
 def solved(text: str) -> tuple[str, str]:
     """The name and value in "x = 2", or the result of "3 + 4 = 7". An equation stays whole."""
-    if "=" not in text and "\\approx" not in text and "\\in" not in text:
-        return "", text
     sides = [side.strip() for side in _split(text, _EQUALS)]
-    if (
-        len(sides) < 2
-        or not all(sides)
-        or len(_split(text.partition("=")[2], _COMMA)) > 1 < len(sides) - 1
-    ):
+    if len(sides) < 2 or not all(sides):
         return "", text
+    if len(sides) > 2 and len(_split(text.partition("=")[2], _COMMA)) > 1:
+        return "", text  # Several equations.
     # Of "\sqrt{2} \approx 1.41", the exact side is the answer.
     is_rounded = "\\approx" in text.rpartition("=")[2] and not _NAMED.fullmatch(sides[-2])
     name, value = sides[0], sides[-2 if is_rounded else -1]
@@ -164,11 +159,8 @@ def bag(items: tuple[Hashable, ...]) -> Hashable:
 
 
 def _both_signs(parts: list[str]) -> list[str]:
-    return [
-        part.replace("\\pm", sign, 1)
-        for part in parts
-        for sign in ("+-" if part.count("\\pm") == 1 else ["\\pm"])
-    ]
+    signs = {part: "+-" if part.count("\\pm") == 1 else ["\\pm"] for part in parts}
+    return [part.replace("\\pm", sign, 1) for part in parts for sign in signs[part]]
 
 
 def _split(text: str, separator: re.Pattern[str]) -> list[str]:

@@ -144,11 +144,9 @@ def localised(text: str, *surroundings: str) -> str:
     return _DOUBTFUL.sub(r"\1\3", text) if is_grouped else ""
 
 
-@lru_cache(maxsize=256)  # Finding, comparing and naming a vote each ask.
+@lru_cache(maxsize=256)
 def quantity(text: str) -> Quantity | None:
     """Read tidied text that is a number and then words. "7-Eleven" and "2x" are no such thing."""
-    if INTEGER.fullmatch(text):
-        return Quantity(text, "")
     start = _START.match(text)
     assert start  # All of it is optional.
     if number := NUMBER.match(text, start.end()):

@@ -32,6 +32,7 @@ _CONCLUDES = re.compile(r"\b(?:therefore|thus|hence|so|is|are|equals|get|gives)\
 _VERDICT = re.compile(r", so,? |: |\b(?:say|statement is|claim is) ")
 _OPTION_FIRST = re.compile(r"\W{0,2}[A-J](?:[).] .*|\W*(?=\n))")
 _COPULA = re.compile(r"(?: is| was| are| were| equals|(?<=It)['’]s)(?: called| named)?:? ")
+_NAME = re.compile(r"(?:The )?\S+(?: [A-Z]\S*)*")
 _SUBJECT = re.compile(r"(?:the|this|its?|his|her|their)\b", re.I)
 _FILLER = {"the", "a", "an", "it", "this", "that", "of", "in", "s", "its", "his", "her", "their"}
 _FILLER |= {"correct", "final", *_LABELS}
@@ -177,7 +178,7 @@ def complement(sentence: str, question: Question, wants: str | None) -> str | No
     """The X of "The capital is X" or "X wrote it", where the rest only names what was asked for."""
     sentence, is_counted = unwrapped(sentence).removesuffix("!"), wants in ("number", "math")
     subject, found, rest = sentence.partition(f" {question.predicate}")
-    if found and question.predicate and subject.count(" ") < 4 and rest[:6] in ("", " than "):
+    if found and question.predicate and _NAME.fullmatch(subject) and rest[:6] in ("", " than "):
         return unwrapped(subject)
     if is_counted:
         sentence = re.sub(r"^(\w[a-z ]{3,30}) = (?!.* is )", r"the \1 is ", sentence)

@@ -13,6 +13,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import takewhile
 
 SPAN = 1000
 """The most characters that a statement can have, unless it is a code block or in a tag."""
@@ -32,13 +33,13 @@ _END_OF_TURN = re.compile(
     r"<(?:\|(?:endoftext|end_of_text|im_end|im_start|eot_id)\||/s|eos|end_of_turn)>"
 )
 _TOKEN = re.compile(r"<[|｜][\w▁]{1,30}[|｜]>")
-_CLOSING = re.compile(r"(?:Answer:|The answer is) (\w+)\.?|[^\\]*\\boxed\{(\d+)\}[$. ]*")
+_CLOSING = re.compile(r"(?:Answer:|The answer is) (\w{1,40})\.?|[^\\]*\\boxed\{(\d+)\}[$. ]*", re.A)
 _NEW_QUESTION = re.compile(r"\n[#* \[]{0,6}(?:Q|Question|Problem|User|Human)(?: \d+)?[*\]]*[:\n]")
 
 _MARKS = ("nswer", "boxed", "NSWER", "####", "orrect ", "fbox")
 _RARER_MARKS = (
     "erdict", "ntwort", "ntwoord", "éponse", "espuesta", "esposta", "isposta", "твет", "答案",
-    "答え", "正解", "정답", "إجابة", "उत्तर",
+    "答え", "正解", "정답", "إجابة", "उत्तर", "উত্তর", "awaban", "Jibu", "dpowiedź", "Cevap",
 )  # fmt: skip
 """A mark lacks its first letter, so that one search finds it in either case."""
 _CUE = re.compile(
@@ -95,7 +96,8 @@ _REASON = re.compile(
                | [\d\ .]+(?:[+*×=]|\ [-/x]\ )[-+*/×x=\d\ .]+(?<=\d) ) \)\.?$""",
     re.X,
 )
-_WORKING = re.compile(r"\W*(?:Step \d|Let['’]s |1\. .* .* .*\.$)")
+_WORKING = re.compile(r"\W*(?:Step \d\**:|1\. .* .*\d.*\.$)")
+"""Some models write "Answer:" above their working."""
 _PAIRS = {'"': '"', "'": "'", "“": "”", "‘": "’", "«": "»", "「": "」", "*": "*"}
 _BOLD = re.compile(r"(?<![\w)])\*\*|\*\*(?![\w(])")
 _LEFT_OPEN = re.compile(r"""(?<![^\s*])(["'“‘«(])[^"'“”‘’«»()\]\n]*\Z""")
@@ -138,6 +140,8 @@ def closing(text: str) -> str | None:
 
 def statements(text: str) -> Iterator[str]:
     """What the text states outright, last first. Empty where it broke off or ran too long."""
+    if said := closing(text):
+        yield said
     room = 3 * SPAN
     # A server's stop sequence may have taken the closing tag.
     end = text.rfind("</answer>")
@@ -233,12 +237,11 @@ def _after_cue(text: str, at: int) -> str | None:
         return None
     rest = text[cue.end() : cue.end() + LONGEST]
     line = rest[:SPAN].partition("\n")[0].rstrip()
-    if _NOT_ASSERTED.search(before[-30:]) or _WORKING.match(line):
+    is_asserted = before.endswith(("\nA", "The a")) or not _NOT_ASSERTED.search(before[-30:])
+    if not is_asserted or _WORKING.match(line):
         return None
     if text[at] == "#" and not re.fullmatch(r"-?\$?[\d,./]+%?(?: [a-z]+)?", line):
         return None  # A Markdown heading.
-    if rest.isalnum() and len(rest) < SPAN and rest.isascii():
-        return rest
     if cue[0].startswith(('nswer":', 'nswers":')):
         with suppress(ValueError, RecursionError):
             value, end = json.JSONDecoder().raw_decode(rest[:SPAN])
@@ -256,14 +259,16 @@ def _after_cue(text: str, at: int) -> str | None:
 
 
 def _list(text: str) -> str | None:
-    first, *lines = text.split("\n")
-    end = next((n for n, line in enumerate(lines) if line.strip() and not ITEM.match(line)), None)
-    items = "\n".join(lines[:end]).strip()
-    if end is None and len(text) == SPAN:
+    """The items from the first line on, after any words that introduce them."""
+    first, _, rest = text.partition("\n")
+    items = "\n".join(
+        takewhile(lambda line: ITEM.match(line) or not line.strip(), rest.split("\n"))
+    )
+    if items == rest and len(text) == SPAN:
         return ""
-    if not ITEM.match(first):
-        return f"{unwrapped(first)} {whole(items + chr(10))}" if items else None
-    return whole(f"{first}\n{items}")
+    if ITEM.match(first):
+        return whole(f"{first}\n{items}")
+    return f"{unwrapped(first)} {whole(items + chr(10))}" if items.strip() else None
 
 
 def _sentence(before: str, line: str, after: str) -> str | None:

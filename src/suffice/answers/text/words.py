@@ -17,7 +17,7 @@ _LETTER = re.compile(
 _LETTERS = r"([A-J](?:(?:,\ |,?\ and\ )[A-J]\b)*)"
 _LAST_LETTER = re.compile(
     rf"""(?: \b(?:so|just|only|leaves|is|be|choose|pick|select|with|option|choice|matches|la|letra)
-             :?\ \(? | \ \( | 选择? | ^\S+[:：]\ ? ) {_LETTERS}\)?$
+             :?\ \(? | \ \( | 选择? ) {_LETTERS}\)?$
       | \b(?:corresponds\ to|matches)\ option\ \(?([A-J])\b
       | \b{_LETTERS}\)?\ (?:is|are)\ (?:the\ )?(?:correct|right|best|answer|most)\b""",
     re.X,
