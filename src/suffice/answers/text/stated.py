@@ -96,7 +96,7 @@ _REASON = re.compile(
                | [\d\ .]+(?:[+*×=]|\ [-/x]\ )[-+*/×x=\d\ .]+(?<=\d) ) \)\.?$""",
     re.X,
 )
-_WORKING = re.compile(r"\W*(?:Step \d\**:|1\. .* .*\d.*\.$)")
+_WORKING = re.compile(r"\W*(?:Step \d\**:|1\. (?=.*\.$)[^\d ]+ \D*+\d)")
 """Some models write "Answer:" above their working."""
 _PAIRS = {'"': '"', "'": "'", "“": "”", "‘": "’", "«": "»", "「": "」", "*": "*"}
 _BOLD = re.compile(r"(?<![\w)])\*\*|\*\*(?![\w(])")
