@@ -304,7 +304,11 @@ def test_auto_casts_the_same_vote_when_the_question_asks_for_a_number(reply, exp
         ("Is 91 prime?", ["No, it is 7 * 13 = 91.", "Answer: false", "91 = 7 * 13. So no."], "no"),
         ("Can you tell me what 6 * 7 is?", ["Yes, it is 42.", "Sure! 6 * 7 = 42"], "42"),
         ("Is it red or blue?", ["The answer is blue.", "blue"], "blue"),
-        ("Who wrote Emma?", ["Emma was written by Jane Austen.", "Ann says that Bo wrote Emma."], None),
+        (
+            "Who wrote Emma?",
+            ["Emma was written by Jane Austen.", "Ann says that Bo wrote Emma."],
+            None,
+        ),
         (
             "What gas do plants take in?",
             ["The gas plants take in is carbon dioxide."],

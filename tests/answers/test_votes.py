@@ -439,6 +439,7 @@ SAME = [
         ),
         None,
     ),
+    ("auto", "What is her email?", ["Her email is: a.k@b.org", "Answer: a.k@b.org"], "a.k@b.org"),
     ("auto", "When?", said("9:05 AM", "09:05"), None),
     ("math", ANY, boxed(r"\emptyset", r"\{\}", r"\varnothing"), None),
     ("math", ANY, ["By Pythagoras, the length is 3√2.", *boxed(r"3\sqrt{2}")], None),

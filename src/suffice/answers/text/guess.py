@@ -111,7 +111,7 @@ def candidates(
             yield next((amount for amount in amounts if amount is not None), None)
     elif is_brief:
         yield None if question.text else _opening_option(text)
-        yield from _in_brief(text, last, question) if is_finished else ()
+        yield from _in_brief(text, last, question)
 
 
 def _in_brief(text: str, last: str, question: Question) -> Iterator[str | None]:
