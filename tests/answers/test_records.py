@@ -102,13 +102,15 @@ async def test_a_field_that_will_not_settle_is_shown():
 
 
 async def test_values_are_compared_by_their_types():
-    spellings = [("12.50", "2024-04-14"), (12.5, "April 14, 2024"), ("12.500", "14/04/2024")]
+    spellings = [("12.50", "2024-04-14"), (12.5, "April 14, 2024"), ("$12.50", "14/04/2024.")]
     samples = [{"total": t, "issued": d, "reasoning": f"Try {d}"} for t, d in spellings]
     result = await vote(Invoice, samples, 40)
     assert (result.value.total, result.value.issued) == (Decimal("12.5"), date(2024, 4, 14))
     assert list(result.votes.values()) == [3]
     assert "reasoning" not in result.fields
     assert extract_answer('{"issued": "04/05/2024"}', Invoice) is None
+    assert extract_answer('{"total": "1,250"}', Invoice) is None
+    assert '"total":"1250.50"' in extract_answer('{"total": "$1,250.50"}', Invoice)
 
 
 @pytest.mark.parametrize(("a", "b"), [("3.10", "3.1"), ("007", "7"), ("aB3", "Ab3"), (1, True)])
@@ -274,8 +276,7 @@ async def test_a_deep_document_votes():
 async def test_it_takes_fewer_samples_than_whole_records_and_is_right_more_often():
     rng = random.Random(0)
     cases = [records.case(rng, 0.1, repeats=False) for _ in range(60)]
-    whole = Structured(records.Invoice, together=[list(records.Invoice.model_fields)])
-    whole_samples, whole_right, _ = await records.voted(cases, whole)
+    whole_samples, whole_right, _ = await records.voted(cases, records.whole)
     samples, right, _ = await records.voted(cases, records.Invoice)
     assert samples < 0.6 * whole_samples
     assert right > whole_right

@@ -15,7 +15,7 @@ def iso_date(text: str) -> str | None:
     """None unless all of the text is a real date with one meaning, which 04/05/2024 is not."""
     if len(text) > _LONGEST:
         return None
-    if weekday := _WEEKDAY.match(text := text.strip()):
+    if weekday := _WEEKDAY.match(text := text.strip(" .")):
         text = text[weekday.end() :]
     spellings = [text]
     if parts := _YEAR_LAST.fullmatch(text):

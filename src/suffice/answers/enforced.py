@@ -8,6 +8,7 @@ from suffice.answers.structured import decoded
 
 # In alphabetical order, since some providers sort them, and unlike any name of the user's.
 _REASONING, _ANSWER = "reasoning_first", "then_the_answer"
+_ROOM_TO_REASON = {"type": "string", "description": "All of your working, before you answer."}
 _KEPT = ("type", "enum", "description")
 _LEFT_TO_VALIDATION = ("allOf", "oneOf", "not", "if", "prefixItems", "patternProperties")
 
@@ -15,7 +16,7 @@ _LEFT_TO_VALIDATION = ("allOf", "oneOf", "not", "if", "prefixItems", "patternPro
 def response_format(schema: Mapping[str, Any]) -> dict[str, Any] | None:
     """None if the strict form that providers accept would forbid a valid answer's meaning."""
     try:
-        whole = _object({_REASONING: {"type": "string"}, _ANSWER: _strict(schema)})
+        whole = _object({_REASONING: _ROOM_TO_REASON, _ANSWER: _strict(schema)})
         if definitions := schema.get("$defs"):
             whole["$defs"] = {name: _strict(part) for name, part in definitions.items()}
     except (ValueError, RecursionError):

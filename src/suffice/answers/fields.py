@@ -18,6 +18,8 @@ compact = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=F
 DEEPEST = 20
 """Anything nested deeper is one value."""
 _DECIMAL = re.compile(r"-?(?:0|[1-9]\d*)\.\d+")
+_AMOUNT = re.compile(r"[$€£]?([1-9]\d{0,2}(?:,\d{3})+\.\d+|\d+(?:\.\d\d?)?)")
+"""Not 1,250 or €1.250, which some countries read the other way round."""
 _LONGEST_NAME = 200
 
 
@@ -104,13 +106,17 @@ class Field:
             return sorted(items, key=compact) if self.is_set else items
         return self._text_meaning(value) if isinstance(value, str) else value
 
-    def with_iso_dates(self, value: Any) -> Any:
+    def respelt(self, value: Any) -> Any:
+        """With dates and amounts that are written for people in the spelling that JSON expects."""
         if isinstance(value, dict):
-            return {name: self.child(name).with_iso_dates(part) for name, part in value.items()}
+            return {name: self.child(name).respelt(part) for name, part in value.items()}
         if isinstance(value, list):
-            return [self.item.with_iso_dates(item) for item in value]
-        is_date = isinstance(value, str) and "date" in self._said("format")
-        return (iso_date(value) or value) if is_date else value
+            return [self.item.respelt(item) for item in value]
+        if isinstance(value, str) and "date" in self._said("format"):
+            return iso_date(value) or value
+        if isinstance(value, str) and self._takes_numbers and (amount := _AMOUNT.fullmatch(value)):
+            return amount[1].replace(",", "")
+        return value
 
     def _text_meaning(self, text: str) -> str:
         if self._is_plain:

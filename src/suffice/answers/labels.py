@@ -73,7 +73,7 @@ class Labels:
 
     def _statements(self, reply: str) -> Iterator[str]:
         """A label may look like a remark or like two sentences, so it is first sought as it is."""
-        text = stated.own_part(stated.visible(reply))
+        text = stated.own_part(reply)
         closing = _CLOSING.search(text[-stated.SPAN :])
         if closing or len(text) < stated.SPAN:
             yield closing[1] if closing else text

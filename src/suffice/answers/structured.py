@@ -156,6 +156,7 @@ class _Reading:
     def __init__(self, kind: Structured) -> None:
         self.checker = checker = checker_for(kind.schema)
         self._fields = None if kind.fields is None else _field_names(kind)
+        self._is_model = isinstance(kind.schema, type)
         self._optional = _optional_names(checker)
         self.top = Field.of(checker.voting_schema, self._fields)
 
@@ -202,8 +203,10 @@ class _Reading:
                     continue
             with suppress(*_MISFIT):
                 return self._checked(value)
-            with suppress(*_MISFIT):
-                return self._checked(Field.of(self.checker.given_schema).with_iso_dates(value))
+            # Only a model's value is ours to build. A schema's reply may be passed on as it is.
+            if self._is_model:
+                with suppress(*_MISFIT):
+                    return self._checked(Field.of(self.checker.given_schema).respelt(value))
         return None
 
     def _checked(self, value: Any) -> tuple[str, Any]:

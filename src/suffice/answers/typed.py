@@ -12,13 +12,11 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 from suffice.answers.dates import iso_date
 from suffice.answers.labels import Labels, label_of
-from suffice.answers.reader import Reader
+from suffice.answers.reader import FIXED_FORM, Reader
 from suffice.answers.text import words
 
 Prose = Callable[[str], Reader]
 """The question's reader for a named kind."""
-
-_INSTRUCTION = 'End with "Answer:" in English, then only {}, or "unknown" if it can\'t be known.'
 
 
 def _whole(answer: str) -> int:
@@ -128,7 +126,7 @@ def _scalar_reader(kind: type, prose: Prose) -> Reader:
 
     return replace(
         base,
-        instruction=_INSTRUCTION.format(asked_for),
+        instruction=FIXED_FORM.format(asked_for),
         extract=extract,
         key=lambda answer: base.key(spelt(answer)),
         typed=typed,
