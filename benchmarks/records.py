@@ -2,7 +2,8 @@
 
 python -m benchmarks.records [--records 1000] [--seed 1] [--k-llms PYTHON]
 
-PYTHON is an interpreter that has k-llms. Every method reads the same samples in the same order.
+Every method reads the same samples in the same order. PYTHON is version 3.12 or later, with:
+pip install k-llms==0.0.55 retab==0.0.47 tqdm fastapi pyyaml
 """
 
 import argparse
@@ -15,7 +16,7 @@ from statistics import fmean
 
 from pydantic import BaseModel
 
-from suffice import Structured, solve
+from suffice import extract_answer, solve
 from suffice._budget import DEFAULT_SAMPLES
 from suffice.testing import FakeModel
 
@@ -84,12 +85,17 @@ def case(rng, rate, *, repeats):
     return truth, samples
 
 
+def whole(reply):
+    """A kind under which a record is one answer."""
+    return extract_answer(reply, Invoice)
+
+
 async def voted(cases, kind, budget=BUDGET):
     rows = []
     for truth, samples in cases:
         replies = [f"Reading {n}: {json.dumps(sample)}" for n, sample in enumerate(samples)]
         result = await solve("Read the invoice.", budget, model=FakeModel(replies), kind=kind)
-        rows.append((result.usage.samples, result.value == Invoice(**truth), result.confidence))
+        rows.append((result.usage.samples, json.loads(result.answer) == truth, result.confidence))
     return [fmean(column) for column in zip(*rows, strict=True)]
 
 
@@ -111,7 +117,6 @@ async def main():
     parser.add_argument("--error-rate", type=float, default=0.1)
     parser.add_argument("--k-llms", metavar="PYTHON")
     args = parser.parse_args()
-    whole = Structured(Invoice, together=[list(Invoice.model_fields)])
     for repeats in (False, True):
         rng = random.Random(args.seed)
         cases = [case(rng, args.error_rate, repeats=repeats) for _ in range(args.records)]
