@@ -55,6 +55,7 @@ class Question(NamedTuple):
     """Bytes of JSON."""
     markers: Mapping[str, Any]
     """What the user attached to the last text, such as `cache_control`."""
+    given: Prompt
 
     @classmethod
     def parse(cls, given: Prompt, system: str | None = None) -> "Question":
@@ -71,7 +72,7 @@ class Question(NamedTuple):
             raise InputError(f"The question is {size:,} bytes; {MAX_QUESTION_BYTES:,} is the most.")
 
         if isinstance(given, str) and given.strip():
-            return cls(given, messages, messages[:-1], (), size, {})
+            return cls(given, messages, messages[:-1], (), size, {}, given)
         asked = next((m for m in reversed(messages) if m["role"] == "user"), {})
         parts = parts_of(asked)
         text = "\n".join(str(part.get("text", "")) for part in parts if _is_text(part))
@@ -81,8 +82,8 @@ class Question(NamedTuple):
         if asked is messages[-1]:
             marked = [asked, *filter(_is_text, parts)]
             markers = {name: each[name] for each in marked for name in _CACHE_MARKS if name in each}
-            return cls(text, messages, messages[:-1], attachments, size, markers)
-        return cls(text, messages, messages, (), size, {})
+            return cls(text, messages, messages[:-1], attachments, size, markers, given)
+        return cls(text, messages, messages, (), size, {}, given)
 
     def framing(self, prompt: Prompt) -> list[Message]:
         """A strategy's prompt, after the question's context, with its attachments and marks."""

@@ -13,11 +13,14 @@ from suffice._question import Item, Prompt, Question
 from suffice._runtime import survey
 from suffice._runtime.admission import solve_in_turn
 from suffice._runtime.batch import Batch, OnRow
+from suffice._runtime.lessons import Dispute, Lessons
 from suffice._runtime.setup import Check, Setup, Watcher
 from suffice._tasks import run_blocking
 from suffice.answers import Kind, reader_for
 from suffice.backends.base import open_all
-from suffice.control import Adaptive, Controller, Profile
+from suffice.control import Adaptive, Controller, Profile, Savings
+from suffice.control.learner import Learner
+from suffice.control.planning import TOLERANCE
 from suffice.errors import BackendError, InputError
 from suffice.recording import RecordedQuestion, read_recording
 from suffice.result import Result, Usage
@@ -33,6 +36,8 @@ class VoteSettings(TypedDict, total=False):
     kind: Kind
     system: str | None
     profile: Profile | Path | None
+    learn: bool
+    tolerance: float
     effort: float
     hurry: bool
     abstain: bool
@@ -59,11 +64,15 @@ class Solver:
         kind: The kind of answer: "auto", "number", "math", "choice", "yesno", "text" or
             "tool_call"; a pydantic model or a JSON schema; or a function of the reply.
         system: A system prompt for every question.
-        profile: A `Profile` or its path, by which to route between arms.
+        profile: A `Profile` or its path, by which to route between arms from the start.
+        learn: With several arms, find out from the traffic when cheaper ones can stand in for the
+            first, and let them. False keeps to `profile`, or without one, to the first arm.
+        tolerance: The share of questions on which the answer may differ from the first arm's,
+            beyond that arm's own variation.
         effort: Above 1 spends more for accuracy, and below 1 less.
         hurry: Spend more to finish sooner.
         abstain: Give no answer to a question that stops as "hard".
-        controller: Another rule in place of the default one, which the last four settings tune.
+        controller: Another rule in place of the default one, which the last six settings tune.
         check: A function of (answer, reply), which may be async. False takes the vote away.
         on_result: Called with the `Result` of every question that has started, however it ends.
             It may be async.
@@ -77,6 +86,8 @@ class Solver:
         kind: Kind = "auto",
         system: str | None = None,
         profile: Profile | Path | None = None,
+        learn: bool = True,
+        tolerance: float = TOLERANCE,
         effort: float = 1.0,
         hurry: bool = False,
         abstain: bool = False,
@@ -86,15 +97,23 @@ class Solver:
     ) -> None:
         reader_for(kind)  # An unknown kind fails now.
         arms = paired(model, strategies)
+        names = [arm.name for arm in arms]
         if controller is None:
             if isinstance(profile, str | PathLike):
                 profile = Profile.load(profile)
-            controller = Adaptive(effort, hurry, abstain, profile)
-        elif profile or hurry or abstain or effort != 1:
-            raise InputError("profile, effort, hurry and abstain set the default controller only.")
+            controller = Adaptive(effort, hurry, abstain, profile, tolerance)
+        elif profile or hurry or abstain or effort != 1 or tolerance != TOLERANCE:
+            raise InputError(
+                "profile, tolerance, effort, hurry and abstain set the default controller only."
+            )
+        else:
+            learn = False
         if isinstance(controller, Adaptive):
-            controller = controller.for_arms([arm.name for arm in arms])
-        self._setup = Setup(arms, controller, kind, system, check, on_result)
+            controller = controller.for_arms(names)
+        self._setup = setup = Setup(arms, controller, kind, system, check, on_result)
+        if learn and len(arms) > 1 and isinstance(controller, Adaptive):
+            lessons = Lessons(Learner(names, controller), is_priced=bool(setup.prices))
+            self._setup = replace(setup, lessons=lessons)
         self._entered: list[AsyncExitStack] = []
         self._batches: WeakSet[AsyncGenerator[Result, None]] = WeakSet()
 
@@ -112,6 +131,31 @@ class Solver:
     def usage(self) -> Usage:
         """All that this Solver's finished samples have spent."""
         return self._setup.spent.read()
+
+    @property
+    def profile(self) -> Profile:
+        """What it knows of its arms by now. Save it, and give it to a later Solver to go on from."""
+        if self._setup.lessons:
+            return self._setup.lessons.learner.profile
+        given = self.controller.profile if isinstance(self.controller, Adaptive) else None
+        return given or Profile.blank([arm.name for arm in self.arms])
+
+    @property
+    def savings(self) -> Savings | None:
+        """How often its answers differ from the first arm's, and what it has saved, if it learns."""
+        return self._setup.lessons.savings if self._setup.lessons else None
+
+    def disputes(self, n: int = 20) -> list[Dispute]:
+        """Up to `n` questions whose gold answers would teach most. Give those to `label`."""
+        return self._setup.lessons.disputes(n) if self._setup.lessons else []
+
+    def label(self, question: Prompt, gold: object) -> None:
+        """Learn from the right answer to a question that `disputes` gave."""
+        if not self._setup.lessons:
+            raise InputError("Only a Solver that learns, with several arms, takes labels.")
+        if gold is None or not str(gold).strip():
+            raise InputError("A label needs the right answer. Leave out a question that has none.")
+        self._setup.lessons.label(question, str(gold))
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
@@ -177,10 +221,15 @@ class Solver:
         budget: Budget | int | None = None,
         store: Path | None = None,
     ) -> list[RecordedQuestion]:
-        """`samples` answers from every arm to each (question, gold), within `budget` in all."""
+        """`samples` answers from every arm to each example, within `budget` in all.
+
+        An example is a question, or a (question, gold) pair.
+        """
         check_positive("samples", samples)
-        items = survey.labelled(await _opened(examples))
-        setup = replace(self._setup, controller=survey.Survey(samples), answers_all=False)
+        items = survey.items_of(await _opened(examples))
+        setup = replace(
+            self._setup, controller=survey.Survey(samples), answers_all=False, lessons=None
+        )
         each = Budget(samples=samples * len(setup.arms))
         recording, errors = [], []
         async with aclosing(self._batch(setup, items, each, budget, store)) as results:
@@ -204,7 +253,10 @@ class Solver:
         store: Path | None = None,
         recording: Path | None = None,
     ) -> Profile:
-        """Learn how far to trust each arm, from labelled examples or, for free, a recording."""
+        """Learn how far to trust each arm, from examples or, for free, a recording.
+
+        Without gold answers, the first arm is taken to be the best.
+        """
         if recording is None:
             questions = await self.record(examples, samples, budget=budget, store=store)
         elif examples:
@@ -224,7 +276,7 @@ class Solver:
             for question in questions
             if (arms := {name: question.arms[name] for name in names if name in question.arms})
         ]
-        return await asyncio.to_thread(Profile.fit, ours, self._setup.prices)
+        return (await asyncio.to_thread(Profile.fit, ours, self._setup.prices)).select(names)
 
     async def estimate(self, questions: Iterable[Any] | Path, samples: int = 10) -> survey.Estimate:
         """The bill for `samples` samples from every arm on each question. Nothing is sent."""
@@ -246,14 +298,19 @@ class Solver:
 
         async def results() -> AsyncGenerator[Result, None]:
             async with AsyncExitStack() as stack:
-                archive = None
+                archive, ours = None, setup
                 source = await _opened(questions)
                 if store is not None:
-                    from suffice.store import Store
+                    from suffice.store import Store, StoredNotebook
 
                     archive = await stack.enter_async_context(Store(store))
+                    if setup.lessons:
+                        notebook = await StoredNotebook.open(archive.database, self.profile.arms)
+                        setup.lessons.resume(notebook, setup.kind)
+                        stack.callback(setup.lessons.save, notebook)
+                        ours = replace(setup, notebook=notebook)
                 await self._connect(stack)
-                batch = Batch(setup, budget, whole, archive, on_row).results(source)
+                batch = Batch(ours, budget, whole, archive, on_row).results(source)
                 async for result in await stack.enter_async_context(aclosing(batch)):
                     yield result
 

@@ -56,7 +56,12 @@ class QuestionRun:
         self._readers = [
             reader_for(arm.strategy.kind) if arm.strategy.kind else reader for arm in setup.arms
         ]
-        rule = Staged(setup.controller, reader.heading) if reader.heading else setup.controller
+        rule, self._lesson = setup.controller, None
+        if setup.lessons:
+            asked = question.given, self._kind
+            self._lesson = setup.lessons.begin(budget, asked, setup.notebook, log)
+            rule = self._lesson.controller
+        rule = Staged(rule, reader.heading) if reader.heading else rule
         self._poll = poll = Poll(rule, len(setup.arms))
         self._votes = Votes(poll, setup.arms, reader, may_be_open=self._kind in ("auto", "text"))
         self._running = RunningSamples(poll)
@@ -247,6 +252,8 @@ class QuestionRun:
         self._votes.close()
         seconds = self._clock.elapsed
         self.result = result = conclude(self._poll, self._votes, self._trace, seconds, stop, error)
+        if self._lesson:
+            self._lesson.end(result)
         log(logging.INFO, "question", stop_reason=result.stop_reason, usage=result.usage)
         if self._setup.on_result and inspect.isawaitable(told := self._setup.on_result(result)):
             await told

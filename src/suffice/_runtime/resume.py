@@ -16,6 +16,7 @@ from suffice._messages import Choice, Message
 from suffice._model import Model
 from suffice._question import Item
 from suffice.answers import Kind
+from suffice.control.cases import Answers
 from suffice.result import Call, Sample, Usage
 from suffice.strategies import NoReply
 from suffice.strategies.arm import Arm
@@ -53,6 +54,13 @@ class SampleLog(Protocol):
 class QuestionLog(Protocol):
     """One question's place in a store."""
 
+    @property
+    def key(self) -> bytes: ...
+
+    @property
+    def is_begun(self) -> bool:
+        """An earlier run started a sample."""
+
     async def load(self, arms: Sequence[Arm], kind: Kind) -> Sequence[tuple[int, SampleLog]]:
         """Stored samples of these arms, oldest first, each with its arm's position."""
 
@@ -71,6 +79,25 @@ class Archive(Protocol):
     def holds(self, key: bytes) -> bool: ...
 
     def log_of(self, key: bytes, item: Item) -> QuestionLog: ...
+
+
+class Notebook(Protocol):
+    """The part of a store that holds what has been learnt about one list of arms."""
+
+    @property
+    def profile(self) -> bytes | None: ...
+
+    @property
+    def disputes(self) -> Sequence[tuple[int, Item, Answers]]:
+        """Oldest first, each with its case's number."""
+
+    def plan_of(self, question: bytes) -> str | None: ...
+
+    def keep_plan(self, question: bytes, plan: str) -> None: ...
+
+    def keep_profile(self, profile: bytes) -> None: ...
+
+    def keep_dispute(self, question: bytes, number: int, answers: Answers) -> None: ...
 
 
 class NotStored(Exception):

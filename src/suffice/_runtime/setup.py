@@ -9,6 +9,8 @@ from zlib import crc32
 from suffice._budget import Budget
 from suffice._model import Model
 from suffice._pricing import in_dollars
+from suffice._runtime.lessons import Lessons
+from suffice._runtime.resume import Notebook
 from suffice.answers import Kind
 from suffice.control import Adaptive, Controller
 from suffice.errors import InputError
@@ -52,6 +54,9 @@ class Setup:
     on_result: Callable[[Result], object] | None
     answers_all: bool = True
     """Under a total, every question gets a sample. If not, requests count as they are made."""
+    lessons: Lessons | None = None
+    """If it learns, they give each question its controller."""
+    notebook: Notebook | None = None
     spent: RunningTotal = field(default_factory=RunningTotal)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Sampling every arm alike on labelled questions: for profiles, benchmarks and predictions."""
+"""Sampling every arm alike on some questions: for profiles, benchmarks and predictions."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -40,23 +40,29 @@ class Survey:
         return vote(tallies)
 
 
-def labelled(examples: Iterable[Any]) -> list[Item]:
-    """From (question, gold) pairs, or a data set's rows."""
+def items_of(examples: Iterable[Any]) -> list[Item]:
+    """From (question, gold) pairs, bare questions, or a data set's rows."""
     items = []
     for number, example in enumerate(examples, 1):
         if hasattr(example, "question") or isinstance(example, Mapping):
             item = Item.of(example)
+        elif isinstance(example, str) or _is_messages(example):
+            item = Item(example, number)
         elif isinstance(example, tuple | list) and len(example) == 2:
             item = Item(example[0], number, None if example[1] is None else str(example[1]))
         else:
-            raise InputError(f"Example {number} is not a (question, gold) pair.")
-        if item.error or item.gold is None:
-            raise InputError(item.error or f"Example {number} has no gold answer.")
+            raise InputError(f"Example {number} is not a question or a (question, gold) pair.")
+        if item.error:
+            raise InputError(item.error)
         Question.parse(item.question)
         items.append(item)
     if not items:
         raise InputError("There are no examples.")
     return items
+
+
+def _is_messages(example: object) -> bool:
+    return isinstance(example, tuple | list) and all(isinstance(m, Mapping) for m in example)
 
 
 def recorded(setup: Setup, item: Item, result: Result) -> RecordedQuestion | None:

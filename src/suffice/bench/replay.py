@@ -1,10 +1,11 @@
 """Replays recorded answers through a controller, and compares rules at equal accuracy."""
 
+import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
-from itertools import islice
+from itertools import islice, repeat
 from math import inf
 from typing import NamedTuple
 from zlib import crc32
@@ -13,6 +14,8 @@ import numpy as np
 
 from suffice.control import Adaptive, Billing, Controller, Decision, Verdict
 from suffice.control.billing import as_billing
+from suffice.control.cases import Answers, Case
+from suffice.control.learner import Learner, Limits
 from suffice.control.poll import Offer, Poll
 from suffice.errors import InputError
 from suffice.recording import RecordedArm, RecordedQuestion
@@ -94,19 +97,9 @@ def replay(
     `arms` defaults to the first question's. `prices` has each arm's `Billing`, or its dollars per
     million tokens as (in, out) or (in, out, cached).
     """
-    if not questions or budget < 1 or repeats < 1:
-        raise InputError("A replay needs questions, and a budget and repeats of 1 or more.")
-    names = list(questions[0].arms if arms is None else arms)
-    for name in names:
-        if prices is not None and name not in prices:
-            raise InputError(f"No price for {name}. Price every arm, or none.")
-        if lacking := [q.id for q in questions if name not in q.arms]:
-            raise InputError(f"Question {lacking[0]} has no recorded answers from {name}.")
+    names, rates, usual = _arms(questions, budget, repeats, arms, prices)
     if isinstance(controller, Adaptive):
         controller = controller.for_arms(names)
-    rates = [as_billing((0.0, 1e6) if prices is None else prices[name]) for name in names]
-    # The runtime also plans by the length of a model's replies to other questions.
-    usual = [float(np.mean([q.arms[name].mean_reply for q in questions])) for name in names]
     streams = [draws(questions, name, budget, repeats, seed, replace) for name in names]
     runs = []
     for question, *picks in zip(questions, *streams, strict=True):
@@ -118,6 +111,50 @@ def replay(
             ]
         )
     return Replay(questions, runs)
+
+
+def replay_learning(
+    questions: Sequence[RecordedQuestion],
+    learner: Learner,
+    budget: int,
+    *,
+    prices: Mapping[str, Sequence[float] | Billing] | None = None,
+    seed: int = 0,
+) -> Iterator[tuple[Replayed, Case | None, Answers]]:
+    """Run each question once and in turn, as traffic from which `learner` learns.
+
+    Each comes with the case that it became, if any, and its answers. The rest is as in `replay`.
+    """
+    names, rates, usual = _arms(questions, budget, 1, learner.profile.arms, prices)
+    draw = random.Random(seed).random
+    for question in questions:
+        recorded = [question.arms[name] for name in names]
+        drawn = [(int(draw() * n) for n in repeat(len(arm.answers))) for arm in recorded]
+        turn = learner.begin(Limits(budget))
+        source = _Recorded(turn, recorded, rates, usual, drawn, budget)
+        yield source.play(), learner.finish(turn, source.answers, source.paid), source.answers
+
+
+def _arms(
+    questions: Sequence[RecordedQuestion],
+    budget: int,
+    repeats: int,
+    arms: Sequence[str] | None,
+    prices: Mapping[str, Sequence[float] | Billing] | None,
+) -> tuple[list[str], list[Billing], list[float]]:
+    """Each arm's name, its billing, and the usual length of its replies."""
+    if not questions or budget < 1 or repeats < 1:
+        raise InputError("A replay needs questions, and a budget and repeats of 1 or more.")
+    names = list(questions[0].arms if arms is None else arms)
+    for name in names:
+        if prices is not None and name not in prices:
+            raise InputError(f"No price for {name}. Price every arm, or none.")
+        if lacking := [q.id for q in questions if name not in q.arms]:
+            raise InputError(f"Question {lacking[0]} has no recorded answers from {name}.")
+    rates = [as_billing((0.0, 1e6) if prices is None else prices[name]) for name in names]
+    # The runtime also plans by the length of a model's replies to other questions.
+    usual = [float(np.mean([q.arms[name].mean_reply for q in questions])) for name in names]
+    return names, rates, usual
 
 
 def draws(
@@ -148,7 +185,7 @@ class _Recorded:
         arms: Sequence[RecordedArm],
         billings: Sequence[Billing],
         usual_replies: Sequence[float],
-        drawn: Sequence[Sequence[int]],
+        drawn: Sequence[Iterable[int]],
         budget: int,
     ) -> None:
         self._poll = Poll(controller, len(arms))
@@ -164,13 +201,20 @@ class _Recorded:
         self._flying: list[tuple[float, int, float, int, Vote]] = []
         """Each sample's end, place, start, arm and vote."""
         self._cached_at = [inf] * len(arms)
-        self._samples, self._now, self._cost = 0, 0.0, 0.0
+        self._samples, self._now = 0, 0.0
+        self.paid = [0.0] * len(arms)
+
+    @property
+    def answers(self) -> list[list[str | None]]:
+        return [tally.answers for tally in self._poll.tallies]
 
     def play(self) -> Replayed:
         try:
             self._poll.run(self).send(None)
         except StopIteration as end:
-            return Replayed(self._poll.verdict(), end.value, self._samples, self._cost, self._now)
+            return Replayed(
+                self._poll.verdict(), end.value, self._samples, sum(self.paid), self._now
+            )
         raise AssertionError("A replay never waits.")
 
     def offer(self, arm: int) -> Offer:
@@ -204,7 +248,7 @@ class _Recorded:
             start = cached_at
         lengths = [vote.completion_tokens for vote in votes]
         prompt, end = votes[0].prompt_tokens, start + max(lengths)
-        self._cost += billing.request_cost(prompt, sum(lengths), repeated=start >= cached_at)
+        self.paid[arm] += billing.request_cost(prompt, sum(lengths), repeated=start >= cached_at)
         self._cached_at[arm] = min(cached_at, end)
         for vote in votes:
             heappush(self._flying, (end, self._poll.started(arm), start, arm, vote))

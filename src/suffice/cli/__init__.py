@@ -16,7 +16,8 @@ from suffice.errors import InputError, SufficeError
 COMMANDS = {
     "ask": "answer one question",
     "run": "answer a data set, within a total budget and able to resume",
-    "calibrate": "learn from labelled questions how far to trust each arm",
+    "calibrate": "learn in advance how far to trust each arm",
+    "label": "give the right answers to a run's disputed questions",
     "bench": "compare strategies, models and adaptive against vanilla scaling",
     "predict": "from a small pilot, choose a strategy and a number of samples",
     "serve": "put voting behind an OpenAI-compatible address",

@@ -14,6 +14,7 @@ from suffice.cli.recordings import ask_to_spend, listed_prices, read_selected, s
 from suffice.cli.signals import interruptible
 from suffice.cli.stores import announce, chosen_store
 from suffice.control import Profile
+from suffice.control.planning import TOLERANCE, choose, forecast
 from suffice.datasets import check_not_input
 from suffice.errors import InputError
 
@@ -23,7 +24,7 @@ _LISTED = "openai:", "gemini:"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     source = parser.add_mutually_exclusive_group(required=True).add_argument
-    source("source", metavar="IN", nargs="?", help="questions with gold answers")
+    source("source", metavar="IN", nargs="?", help="questions, with gold answers or without")
     source("--recording", metavar="FILE", help="learn from recorded answers instead, for free")
     add("--out", default="profile.json", help="where the profile goes (default: profile.json)")
     add("--samples", type=int, default=10, help="from each arm on each question (default: 10)")
@@ -37,7 +38,24 @@ async def run(args: argparse.Namespace) -> int:
     profile = await _sampled(args) if args.source else _recorded(args)
     profile.save(args.out)
     say(f"Wrote {args.out}, from {profile.questions:,} questions, for {', '.join(profile.arms)}.")
+    say(_expectation(profile))
     return 0
+
+
+def _expectation(profile: Profile) -> str:
+    forecasts, home = forecast(profile), profile.arms[profile.home]
+    alone, chosen = forecasts[0], choose(forecasts, TOLERANCE, 1).safe
+    if chosen is alone:
+        return f"On this evidence nothing beats a vote of {home} alone, so expect no saving yet."
+    steps = [profile.arms[arm] for arm in chosen.plan.steps]
+    first = f"ask {', '.join(steps)}, and unless they agree, " if steps else ""
+    change = "lose" if chosen.loss >= 0 else "gain"
+    return (
+        f"The plan: {first}take {'one sample' if chosen.plan.once else 'a vote'} of {home}. "
+        f"Against a vote of that arm alone, expect to pay {chosen.cost / alone.cost:.0%} as much, "
+        f"and to {change} about {100 * abs(chosen.loss):.1f} points of accuracy"
+        f"{'' if profile.accuracy else ', which is a guess without gold answers'}."
+    )
 
 
 async def _sampled(args: argparse.Namespace) -> Profile:

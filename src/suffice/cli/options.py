@@ -12,6 +12,7 @@ from suffice._model import TIERS, Model, default_source
 from suffice._solver import Solver, VoteSettings
 from suffice.answers import KINDS
 from suffice.control import Profile
+from suffice.control.planning import TOLERANCE
 from suffice.errors import InputError
 from suffice.strategies import STRATEGIES
 
@@ -114,7 +115,15 @@ def add_vote_options(parser: argparse.ArgumentParser) -> None:
         default=Budget(samples=DEFAULT_SAMPLES),
         help=f"{BUDGET_FORM} (default: {DEFAULT_SAMPLES})",
     )
-    add("--profile", metavar="FILE", help="from `suffice calibrate`")
+    add("--profile", metavar="FILE", help="from `suffice calibrate` or --save-profile")
+    add("--no-learn", action="store_true", help="don't learn when later models can do the work")
+    add(
+        "--tolerance",
+        type=float,
+        default=TOLERANCE,
+        metavar="SHARE",
+        help=f"of answers that may differ from the first model's (default: {TOLERANCE})",
+    )
     add("--effort", type=float, default=1.0, help="above 1 spends more for accuracy, below 1 less")
     add("--hurry", action="store_true", help="spend more to finish sooner")
     add("--abstain", action="store_true", help="give no answer to a hard question")
@@ -175,6 +184,7 @@ def settings_from(args: argparse.Namespace, models: Sequence[Model] = ()) -> Vot
         settings["strategies"] = args.strategy
     if "effort" in args:
         settings["profile"] = Profile.load(args.profile) if args.profile else None
+        settings |= {"learn": not args.no_learn, "tolerance": args.tolerance}
         settings |= {"effort": args.effort, "hurry": args.hurry, "abstain": args.abstain}
     if args.trace or args.trace_content:
         from suffice.telemetry import Spans, otlp_provider

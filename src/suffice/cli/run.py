@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--total", type=options.budget, help="one budget for the whole batch, in --budget's form"
     )
+    parser.add_argument("--save-profile", metavar="FILE", help="write what was learnt here")
     options.add_data_options(parser)
     options.add_model_options(parser)
     options.add_vote_options(parser)
@@ -38,6 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 async def run(args: argparse.Namespace) -> int:
     for kept in filter(None, (args.source, args.profile)):
         check_not_input(args.out, kept)
+    for kept in filter(None, (args.source, args.out, args.store)):
+        check_not_input(args.save_profile, kept)
     writer = row_writer(args.out)
     solver = options.solver_from(args)
     with interruptible():
@@ -55,6 +58,8 @@ async def run(args: argparse.Namespace) -> int:
             job.say_what_was_kept()
             raise
         job.say_summary()
+    if args.save_profile:
+        solver.profile.save(args.save_profile)
     return 0
 
 
@@ -110,6 +115,8 @@ class _Job:
             for line in self.summary.lines():
                 say(line)
             say(f"Spent: {cost(spent)}.")
+        if (savings := self._solver.savings) and savings.checked + savings.stood_in:
+            say(str(savings))
         if self._is_complete and self.summary.usage.calls > spent.calls:
             say(f"With stored samples: {cost(self.summary.usage)}.")
 

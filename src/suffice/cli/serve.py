@@ -11,6 +11,7 @@ from contextlib import suppress
 from importlib import import_module
 
 from suffice.cli import options
+from suffice.cli.stores import private_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,6 +37,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="also pass on this request parameter, whatever it costs",
     )
+    add(
+        "--profiles",
+        metavar="FOLDER",
+        help="where to keep what several models learn (default: in your state folder)",
+    )
     options.add_model_options(parser)
     options.add_vote_options(parser)
 
@@ -47,6 +53,7 @@ async def run(args: argparse.Namespace) -> int:
     import_module("structlog")  # Now, or the first warning would hold up every request.
     _allow_many_sockets()
     models = options.models_from(args)
+    has_arms = len(models) * len(args.strategy or [None]) > 1 and not args.no_learn
     server = serve(
         models,
         host=args.host,
@@ -56,6 +63,7 @@ async def run(args: argparse.Namespace) -> int:
         queue=args.queue,
         drain=args.drain,
         allow_params=args.allow_param,
+        profiles=args.profiles or (private_folder() / "profiles" if has_arms else None),
         **options.settings_from(args, models),
     )
     loop, task = asyncio.get_running_loop(), asyncio.current_task()

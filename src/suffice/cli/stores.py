@@ -40,7 +40,7 @@ def store_without_output(
     else:  # A pipe's name says nothing of what comes through it.
         for row in rows:
             digest.update(ascii(row.question).encode())
-    return _private_folder() / f"{digest.hexdigest()}.db"
+    return private_folder() / f"{digest.hexdigest()}.db"
 
 
 async def announce(store: Path | None, total_option: str | None) -> None:
@@ -57,7 +57,7 @@ async def announce(store: Path | None, total_option: str | None) -> None:
     say(f"Its samples are reused{counted}. To start afresh, delete it or name another --store.")
 
 
-def _private_folder() -> Path:
+def private_folder() -> Path:
     state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
     user = os.getuid() if hasattr(os, "getuid") else "user"
     for folder in (Path(state, "suffice"), Path(tempfile.gettempdir(), f"suffice-{user}")):

@@ -6,6 +6,7 @@ from suffice.control.billing import Billing
 from suffice.control.certified import Certified
 from suffice.control.profile import Profile
 from suffice.control.rivals import ESC, AdaptiveConsistency, Fixed, LeadBy, ModelSwitch
+from suffice.control.savings import Savings
 from suffice.control.state import Controller, Decision, Tally, Verdict
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "ModelSwitch",
     "ModelsChoice",
     "Profile",
+    "Savings",
     "Tally",
     "Verdict",
 ]

@@ -1,18 +1,20 @@
 """The default controller."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from math import isfinite
 
+from suffice.control.belief import Belief
 from suffice.control.counting import PATIENCE, Wanted, best_answer, is_silent, pooled
 from suffice.control.doubts import overtaken, with_dissent
+from suffice.control.planning import TOLERANCE, choose, forecast
 from suffice.control.profile import Profile
-from suffice.control.routing import Routing
+from suffice.control.routing import WAIT, Plan, Routing
 from suffice.control.state import Decision, Tally, Verdict
 from suffice.control.stopping import SETTLED, round_size
 from suffice.control.switching import Switching
 from suffice.errors import InputError
 
-_WAIT = Decision("waiting for samples in flight")
 _OPEN_TRIES = 3
 """Replies in free text, no two alike, after which a question is taken to have no short answer."""
 
@@ -25,6 +27,7 @@ class Adaptive:
         hurry: Start spare samples, and stop without those that can't change the answer.
         abstain: Give no answer to a question that stops as "hard".
         profile: What is known about the arms, by which to route between them.
+        tolerance: The share of questions on which routing may change the answer.
     """
 
     def __init__(
@@ -33,14 +36,20 @@ class Adaptive:
         hurry: bool = False,
         abstain: bool = False,
         profile: Profile | None = None,
+        tolerance: float = TOLERANCE,
     ) -> None:
         if not (isinstance(effort, int | float) and isfinite(effort) and effort > 0):
             raise InputError(f"effort must be a number above 0, not {effort!r}.")
+        if not (isinstance(tolerance, int | float) and 0 <= tolerance < 1):
+            raise InputError(f"tolerance must be a share, such as 0.02, not {tolerance!r}.")
         self.effort = effort
         self.hurry = hurry
         self.abstain = abstain
         self.profile = profile
-        self._rule = Switching() if profile is None else Routing(profile)
+        self.tolerance = tolerance
+        self._rule = Switching()
+        self._voting = self if profile is None else Adaptive(effort, hurry, abstain)
+        self._belief = Belief(profile) if profile and profile.accuracy else None
 
     def __repr__(self) -> str:
         return f"Adaptive(effort={self.effort}, hurry={self.hurry}, abstain={self.abstain})"
@@ -53,11 +62,20 @@ class Adaptive:
         """The same rule, with its profile's arms matched to these by name."""
         if self.profile is None or self.profile.arms == tuple(names):
             return self
-        return Adaptive(self.effort, self.hurry, self.abstain, self.profile.select(names))
+        profile = self.profile.select(names)
+        return Adaptive(self.effort, self.hurry, self.abstain, profile, self.tolerance)
+
+    def following(self, plan: Plan) -> Routing:
+        """The rule under one plan, whatever the profile would choose."""
+        return Routing(plan, self._voting, self.hurry, self._belief)
 
     def decide(self, tallies: Sequence[Tally]) -> Decision:
-        if self.profile is not None and len(self.profile.arms) != len(tallies):
-            raise InputError("The profile's arms aren't those in use. Pass profile.select(names).")
+        if self.profile is not None:
+            if len(self.profile.arms) != len(tallies):
+                raise InputError(
+                    "The profile has other arms than these. Pass profile.select(names)."
+                )
+            return self._routing.decide(tallies)
         pending = late = 0
         for tally in tallies:
             pending, late = pending + tally.pending, late + tally.late
@@ -68,7 +86,7 @@ class Adaptive:
             if wanted.enough and leads:
                 return self._finish(tallies)
             if pending > late:
-                return _WAIT
+                return WAIT
         tries = _tries_left(tallies)
         if wanted.launch and (tries is None or tries > pending):
             launch = self._sized(wanted.launch, tallies)
@@ -77,16 +95,23 @@ class Adaptive:
             if any(launch):
                 return Decision(wanted.reason, launch, worth=wanted.worth)
         if pending:
-            return _WAIT
+            return WAIT
         if tries is not None and tries <= 0:
             return Decision("the question has no short answer", stop="hard")
         return self._finish(tallies)
 
     def verdict(self, tallies: Sequence[Tally]) -> Verdict:
+        if self.profile is not None:
+            return self._routing.verdict(tallies)
         verdict = self._rule.verdict(tallies)
         if self.abstain and self.decide(tallies).stop == "hard":
             return verdict._replace(answer=None)
         return verdict
+
+    @cached_property
+    def _routing(self) -> Routing:
+        assert self.profile
+        return self.following(choose(forecast(self.profile), self.tolerance, self.effort).safe.plan)
 
     def _wanted(self, tallies: Sequence[Tally], *, pending: bool) -> tuple[Wanted, bool]:
         """What to sample with the missing votes against the leader, and if it would still lead."""
@@ -129,8 +154,7 @@ class Adaptive:
             if not spent:
                 return Decision("samples give no vote", stop="hard")
         elif verdict.confidence >= SETTLED:
-            # Only a profile can show that one vote is enough.
-            if sum(verdict.votes.values()) > 1 or (self.profile and not spent):
+            if sum(verdict.votes.values()) > 1:
                 return Decision("more samples aren't worth their cost", stop="settled")
         elif not spent or verdict.confidence < 1 / 3:
             return Decision("more samples won't settle it for their cost", stop="hard")

@@ -9,11 +9,14 @@ from numpy.typing import NDArray
 
 from suffice._pricing import TOKEN_PRICE
 from suffice.control.billing import as_billing
+from suffice.control.cases import Case
+from suffice.control.graded import ranks
 from suffice.errors import InputError
 from suffice.recording import RecordedQuestion
 
 Floats = NDArray[np.float64]
 
+_MOST_CASES, _MOST_SAMPLES = 1000, 10
 _PRIOR_QUESTIONS = 2
 """Imagined questions, on which arms agree 70% of the way from chance, and 80% with themselves."""
 
@@ -22,13 +25,29 @@ def fit(
     questions: Sequence[RecordedQuestion], prices: Mapping[str, tuple[float, float]] | None
 ) -> dict[str, Any]:
     """A `Profile`'s fields."""
-    questions = [q for q in questions if q.gold is not None and q.arms]
+    questions = [q for q in questions if q.arms]
     if not questions:
-        raise InputError("A profile needs questions that have a gold answer and some samples.")
+        raise InputError("A profile needs questions that have some samples.")
     arms = tuple(dict.fromkeys(name for q in questions for name in q.arms))
     if prices is not None and (unpriced := [name for name in arms if name not in prices]):
         raise InputError(f"No price for {', '.join(unpriced)}. Price every arm, or none.")
     cost, vote_rate = zip(*(_usage(questions, name, prices) for name in arms), strict=True)
+    kept = questions[:: -(-len(questions) // _MOST_CASES)]
+    cases = tuple(
+        Case.of(
+            number, [q.arms[a].answers[:_MOST_SAMPLES] if a in q.arms else () for a in arms], q.gold
+        )
+        for number, q in enumerate(kept)
+    )
+    fields = {"arms": arms, "questions": len(questions), "cost": cost, "cases": cases}
+    if graded := [q for q in questions if q.gold is not None]:
+        fields |= {"vote_rate": vote_rate, **_grades(graded, arms, cost)}
+    return fields
+
+
+def _grades(
+    questions: Sequence[RecordedQuestion], arms: Sequence[str], cost: Sequence[float]
+) -> dict[str, Any]:
     golds = Counter(q.gold for q in questions).values()
     chance = min(sum(n * (n - 1) for n in golds) / len(questions) ** 2, 0.5)
     agreed, compared = np.sum([_pairs(q, arms) for q in questions], axis=0)
@@ -39,14 +58,24 @@ def fit(
     covariance = (vectors * values.clip(1e-3)) @ vectors.T
     weights = _weights(covariance, agreement[-1, :-1], chance, np.array(cost), len(questions))
     return {
-        "arms": arms,
-        "questions": len(questions),
-        "cost": cost,
-        "vote_rate": vote_rate,
+        "rank": ranks([_voted_right(questions, name) for name in arms], cost, len(questions)),
         "accuracy": tuple((chance + covariance @ weights).clip(0, 0.999).tolist()),
         "agreement": tuple(map(tuple, (chance + covariance).clip(0, 0.999).tolist())),
         "chance": chance,
     }
+
+
+def _voted_right(questions: Sequence[RecordedQuestion], name: str) -> float:
+    """Midway between the accuracy of the arm's one sample and of its vote."""
+    scores = []
+    for question in questions:
+        if arm := question.arms.get(name):
+            votes = Counter(answer for answer in arm.answers if answer is not None)
+            winner = max(votes, key=votes.__getitem__, default=None)
+            scores.append(
+                (votes[question.gold or ""] / len(arm.answers) + (winner == question.gold)) / 2
+            )
+    return sum(scores) / max(len(scores), 1)
 
 
 def _usage(

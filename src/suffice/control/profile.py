@@ -1,55 +1,91 @@
-"""What calibration learns about some arms: their costs, and how they agree."""
+"""What has been learnt about some arms: their costs, and how they agree."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import isfinite
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import orjson
 
 from suffice._files import replacing
 from suffice._formats import Format, UnknownVersion
+from suffice.control.cases import Case
+from suffice.control.graded import imagined, ranks
 from suffice.errors import InputError
 from suffice.recording import RecordedQuestion
 
-FORMAT: Format[Callable[[Any], Any]] = Format()
+T = TypeVar("T")
+
+
+def _to_version_2(fields: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 kept no cases, so some are made up that agree as its arms did."""
+    first = Profile(**{name: _frozen(value) for name, value in fields.items()})
+    rank = ranks(first.accuracy, first.cost, first.questions)
+    cases = imagined(first.accuracy, first.agreement, first.vote_rate, first.questions)
+    return fields | {"rank": rank, "cases": cases}
+
+
+FORMAT: Format[Callable[[Any], Any]] = Format([_to_version_2])
 """A step rewrites the saved fields."""
 
 
 @dataclass(frozen=True, slots=True)
 class Profile:
-    """What is known about some arms: their costs, their accuracy and how often they agree.
+    """What is known about some arms: their costs, and on which questions they agreed.
 
-    `Solver.calibrate` or `Profile.fit` makes one, and a Solver routes between arms by it. It holds
-    no question, answer or key.
+    A Solver with several arms learns one as it runs, and routes by it. `Solver.calibrate` and
+    `Profile.fit` make one in advance. It holds no question, answer or key. The fields from
+    `vote_rate` to `rank` are empty unless it was fitted to gold answers.
     """
 
     arms: tuple[str, ...]
     questions: int
-    """How many questions it was fitted on."""
+    """How many questions it was fitted on, or has seen pass."""
     cost: tuple[float, ...]
-    """Of one sample from each arm: dollars, or tokens if it was fitted without prices."""
-    vote_rate: tuple[float, ...]
+    """Of one sample from each arm: dollars, or tokens without prices. 0 if it isn't known yet."""
+    vote_rate: tuple[float, ...] = ()
     """The share of each arm's samples that give a vote."""
-    accuracy: tuple[float, ...]
+    accuracy: tuple[float, ...] = ()
     """The chance that one vote is right, shrunk toward what agreement suggests."""
-    agreement: tuple[tuple[float, ...], ...]
+    agreement: tuple[tuple[float, ...], ...] = ()
     """The chance that two votes on one question agree, for each pair of arms."""
-    chance: float
+    chance: float = 0.0
     """The chance that votes on different questions agree: about 1/4 among four choices."""
+    rank: tuple[float, ...] = ()
+    """The highest is the arm to use alone."""
+    cases: tuple[Case, ...] = field(default=(), repr=False)
+    """For some questions picked at random, which samples gave the same answer."""
 
     def __post_init__(self) -> None:
-        rows = (self.cost, self.vote_rate, self.accuracy, self.agreement, *self.agreement)
+        graded = (self.vote_rate, self.accuracy, self.agreement, *self.agreement)
+        rows = (self.cost, *(graded if any(graded) else ()), self.rank or self.cost)
         shares = (*self.vote_rate, *self.accuracy, *(x for row in self.agreement for x in row))
         if not (
             self.arms
             and all(len(row) == len(self.arms) for row in rows)
+            and all(len(case.samples) == len(self.arms) for case in self.cases)
             and all(isfinite(cost) and cost >= 0 for cost in self.cost)
             and all(0 <= share < 1 for share in (*shares, self.chance))
         ):
             raise InputError("A profile needs a cost, and shares from 0 to 1, for each arm.")
+
+    @property
+    def home(self) -> int:
+        """The arm that others stand in for: the first, unless gold answers have shown a better."""
+        return self.rank.index(max(self.rank)) if self.rank else 0
+
+    def disputed(self) -> list[Case]:
+        """Unlabelled cases in which other arms outvoted the home arm, the most useful first."""
+        challenges = {c: c.challenge(self.home) for c in reversed(self.cases) if c.gold is None}
+        # Plans turn on answers that several arms gave, whether or not all of them did.
+        return sorted(filter(challenges.get, challenges), key=lambda case: challenges[case] < 2)
+
+    @classmethod
+    def blank(cls, arms: Sequence[str]) -> Self:
+        """One that knows nothing yet."""
+        return cls(tuple(arms), 0, (0.0,) * len(arms))
 
     @classmethod
     def fit(
@@ -57,7 +93,10 @@ class Profile:
         questions: Sequence[RecordedQuestion],
         prices: Mapping[str, tuple[float, float]] | None = None,
     ) -> "Profile":
-        """Learn from recorded answers. `prices` are dollars per million tokens, by arm name."""
+        """Learn from recorded answers. `prices` are dollars per million tokens, by arm name.
+
+        Without gold answers, the first arm is taken to be the best.
+        """
         from suffice.control.fitting import fit
 
         return cls(**fit(questions, prices))
@@ -71,8 +110,8 @@ class Profile:
             )
         places = [self.arms.index(name) for name in names]
 
-        def pick(row: Sequence[float]) -> tuple[float, ...]:
-            return tuple(row[place] for place in places)
+        def pick(row: Sequence[T]) -> tuple[T, ...]:
+            return tuple(row[place] for place in places if row)
 
         return replace(
             self,
@@ -80,15 +119,36 @@ class Profile:
             cost=pick(self.cost),
             vote_rate=pick(self.vote_rate),
             accuracy=pick(self.accuracy),
-            agreement=tuple(pick(self.agreement[place]) for place in places),
+            agreement=tuple(map(pick, pick(self.agreement))),
+            rank=pick(self.rank),
+            cases=tuple(case._replace(samples=pick(case.samples)) for case in self.cases),
         )
+
+    def to_json(self) -> bytes:
+        """What `save` writes."""
+        return orjson.dumps({"format": FORMAT.version, "profile": self}, default=list) + b"\n"
+
+    @classmethod
+    def from_json(cls, text: bytes, source: object = "given") -> Self:
+        """Read what `to_json` gave, in this or any earlier release. Errors name `source`."""
+        try:
+            saved = orjson.loads(text)
+            fields = saved["profile"]
+            for step in FORMAT.steps_from(saved["format"]):
+                fields = step(fields)
+            fields = {name: _frozen(value) for name, value in fields.items()}
+            cases = tuple(Case.checked(*case) for case in fields.pop("cases", ()))
+            return cls(**fields, cases=cases)
+        except UnknownVersion as error:
+            raise InputError(f"Can't read the profile {source}: {error}.") from error
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"{source} is not a profile ({error!r}). Calibrate again.") from error
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write it as JSON."""
-        text = orjson.dumps({"format": FORMAT.version, "profile": self}, option=orjson.OPT_INDENT_2)
         try:
             with replacing(path) as draft:
-                draft.write_bytes(text + b"\n")
+                draft.write_bytes(self.to_json())
         except OSError as error:
             raise InputError(f"Can't write the profile to {path}: {error.strerror}.") from error
 
@@ -96,17 +156,9 @@ class Profile:
     def load(cls, path: str | PathLike[str]) -> Self:
         """Read what `save` wrote, in this or any earlier release."""
         try:
-            saved = orjson.loads(Path(path).read_bytes())
-            fields = saved["profile"]
-            for step in FORMAT.steps_from(saved["format"]):
-                fields = step(fields)
-            return cls(**{name: _frozen(value) for name, value in fields.items()})
+            return cls.from_json(Path(path).read_bytes(), path)
         except OSError as error:
             raise InputError(f"Can't read the profile {path}: {error.strerror}.") from error
-        except UnknownVersion as error:
-            raise InputError(f"Can't read the profile {path}: {error}.") from error
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"{path} is not a profile ({error!r}). Calibrate again.") from error
 
 
 def _frozen(value: Any) -> Any:

@@ -1,169 +1,140 @@
-"""With a profile: sample the arm that tells most per dollar, while any arm is worth its cost.
+"""The routing rule: ask other arms in turn, take their answer if they agree, else the home arm's.
 
-`Belief` turns the votes so far into each answer's chance of being right. Two separate questions are
-then asked of it.
-
-Is it worth going on? For each arm, look a few votes ahead, to the case in which they all go to a
-rival and the lead changes hands. The accuracy that this would gain, times its chance, is the worth
-of a sample. The question goes on while that exceeds the price of a sample for at least one arm.
-
-Which arm next? Not necessarily the one that could change the answer, since cheap votes that agree
-often make a dear one needless. It is the arm whose vote removes the most uncertainty per dollar.
-
-A round is built by taking these two steps again and again, supposing each time that the new vote
-goes to the leader. Every sample in the round would then be needed even in the best case, so they
-can all run at once with nothing wasted.
+The home arm is the one that would be used alone. A `Plan` says which arms may stand in for it, and
+is all that the rule knows of what has been learnt. `planning.py` chooses plans.
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
-from math import exp
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
 
-from suffice.control.belief import Belief, Table, Votes
-from suffice.control.counting import Wanted, best_answer, is_silent, pooled
-from suffice.control.doubts import unread_beside
-from suffice.control.profile import Profile
-from suffice.control.state import Tally, Verdict
-from suffice.control.stopping import against, price
+from suffice.control.belief import Belief
+from suffice.control.counting import is_silent, on_arm, pooled, top_two
+from suffice.control.state import Controller, Decision, Tally, Verdict
 
-_EXTRA_CHEAP_VOTES = 6
-"""While votes are unanimous, up to this many more cheap ones are tried if they could end it."""
-_LARGEST_ROUND = 16
-"""The most samples that one decision starts."""
+Answer = TypeVar("Answer", str, int)
 
-
-def _by_answer(tallies: Sequence[Tally]) -> dict[str, Votes]:
-    votes: dict[str, list[int]] = {}
-    for arm, tally in enumerate(tallies):
-        for answer, count in tally.counts.items():
-            votes.setdefault(answer, [0] * len(tallies))[arm] = count
-    return {answer: tuple(counts) for answer, counts in votes.items()}
+WAIT = Decision("waiting for samples in flight")
+_UNPROVEN = 0.5
+"""The most confidence in stand-ins that didn't reach their quorum."""
+_TRIES = 3
+"""The home arm's votes, or samples without one, before other arms may join its vote."""
 
 
+class Plan(NamedTuple):
+    home: int = 0
+    steps: tuple[int, ...] = ()
+    """The arm of each sample to take before the home arm's, in order."""
+    quorums: tuple[int, ...] = ()
+    """After each step, how many of the samples so far must give an answer for it to be taken."""
+    once: bool = False
+    """One vote of the home arm is enough."""
+    confidence: float = 0.0
+    """The chance that an answer so taken is the home arm's own."""
+    alone: bool = False
+    """Other arms never join the home arm's vote, unless it has none."""
+
+    def follow(self, answers: Sequence[Sequence[Answer | None]]) -> "Position[Answer]":
+        """Samples count in the plan's order, so that quick replies are not favoured.
+
+        One with no vote uses up its step, and so counts against the leader.
+        """
+        used = [0] * len(answers)
+        votes: dict[Answer, int] = {}
+        top = 0
+        for done, arm in enumerate(self.steps):
+            ahead = enumerate(self.quorums[done:], 1)
+            needed = next((more for more, quorum in ahead if top + more >= quorum), 0)
+            if not needed or used[arm] == len(answers[arm]):
+                return Position(None, done, needed)
+            if answer := answers[arm][used[arm]]:
+                votes[answer] = votes.get(answer, 0) + 1
+                top = max(top, votes[answer])
+                if votes[answer] >= self.quorums[done]:
+                    return Position(answer, done + 1, 0)
+            used[arm] += 1
+        return Position(None, len(self.steps), 0)
+
+
+class Position(NamedTuple, Generic[Answer]):
+    taken: Answer | None
+    done: int
+    """Steps."""
+    needed: int
+    """The fewest further steps that could give an answer. 0 if there is one, or no hope of one."""
+
+
+@dataclass(frozen=True, slots=True)
 class Routing:
-    def __init__(self, profile: Profile) -> None:
-        self._belief = Belief(profile)
-        self._vote_rate = profile.vote_rate
-        # An arm that disagrees with itself gains more from a vote.
-        strength = [
-            accuracy / max(profile.agreement[arm][arm], 0.1) ** 0.3
-            for arm, accuracy in enumerate(profile.accuracy)
-        ]
-        self._best = strength.index(max(strength))
-        # Costs are in samples of the best arm, or a blend of those within a few points of it.
-        odds = [exp((each - max(strength)) / 0.02) for each in strength]
-        costs = [max(cost / (max(profile.cost) or 1), 1e-4) for cost in profile.cost]
-        unit = sum(o * cost for o, cost in zip(odds, costs, strict=True)) / sum(odds)
-        self._cost = [cost / unit for cost in costs]
-        # Gains here run about four times `stopping.worth`, which counts an overhead.
-        # A profile of few questions has seen few of the rare cases in which more samples pay.
-        self._price_factor = 3.6 * profile.questions / (profile.questions + 50)
-        self._wanted = lru_cache(maxsize=8192)(self._work_out)
+    """`voting` runs the home arm's own vote. `belief` gives `p_correct`."""
 
-    def wanted(self, tallies: Sequence[Tally], effort: float) -> Wanted:
-        cap = sum(len(t.answers) + t.pending for t in tallies) + tallies[self._best].room
-        return self._wanted(
-            tuple(sorted(_by_answer(tallies).values())),
-            tuple([len(t.answers) for t in tallies]),
-            tuple([t.pending - t.late for t in tallies]),
-            tuple([0 if is_silent(t) else t.room for t in tallies]),
-            tuple([sum(t.margins) if t.votes or t.pending else 1.0 for t in tallies]),
-            self._price_factor * price(cap, effort),
-        )
+    plan: Plan
+    voting: Controller
+    hurry: bool = False
+    belief: Belief | None = None
+
+    @property
+    def patience(self) -> float | None:
+        return self.voting.patience
+
+    def decide(self, tallies: Sequence[Tally]) -> Decision:
+        home = tallies[self.plan.home]
+        if not (home.votes or home.pending) and (decision := self._stand_in(tallies)):
+            return decision
+        if self.plan.once and not home.votes and home.pending:
+            return WAIT
+        if self.plan.once and not home.votes and home.room:
+            return Decision("one sample will do", on_arm(self.plan.home, 1, tallies), worth=1.0)
+        if home.counts and len(home.votes) == 1 and not home.pending:
+            is_greedy = not home.room and any(tally.room for tally in tallies)
+            if self.plan.once or is_greedy:
+                return Decision("one sample is enough", stop="settled")
+        voters = self._voters(tallies)
+        decision = self.voting.decide([tallies[arm] for arm in voters])
+        if not decision.launch:
+            return decision
+        launch = dict(zip(voters, decision.launch, strict=False))
+        return decision._replace(launch=[launch.get(arm, 0) for arm in range(len(tallies))])
 
     def verdict(self, tallies: Sequence[Tally]) -> Verdict:
-        votes = _by_answer(tallies)
-        if not votes:
-            return Verdict(None, {}, 0.0, 0.0)
-        table = tuple(votes.values())
-        chances = self._belief.chances(table)
-        answer = best_answer({answer: chances[counts] for answer, counts in votes.items()}, tallies)
-        p_correct = min(max(chances[votes[answer]], 0.01), 0.995)
-        unread = unread_beside(answer, tallies)
-        sure = against(self._belief.confidence(table), sum(votes[answer]), unread)
-        return Verdict(answer, dict(pooled(tallies)), sure, p_correct)
+        plan, home = self.plan, tallies[self.plan.home]
+        taken = plan.follow([tally.answers for tally in tallies]).taken
+        if taken and not home.counts:
+            verdict = Verdict(taken, {}, plan.confidence)
+        else:
+            voters = self._voters(tallies) if home.counts else range(len(tallies))
+            verdict = self.voting.verdict([tallies[arm] for arm in voters])
+            if plan.steps and not home.counts:
+                verdict = verdict._replace(confidence=min(verdict.confidence, _UNPROVEN))
+        p_correct = self.belief.p_correct(verdict.answer, tallies) if self.belief else None
+        return verdict._replace(votes=dict(pooled(tallies)), p_correct=p_correct)
 
-    def _work_out(
-        self,
-        table: Table,
-        drawn: Votes,
-        flying: Votes,
-        rooms: Votes,
-        margins: Sequence[float],
-        bar: float,
-    ) -> Wanted:
-        """`margins` has the part of its usual cost that each arm's next sample would cost."""
-        costs = [cost * margin for cost, margin in zip(self._cost, margins, strict=True)]
-        rates = [
-            (voted + 2 * usual) / (samples + 2)
-            for voted, samples, usual in zip(
-                self._belief.totals(table), drawn, self._vote_rate, strict=True
-            )
-        ]
-        reach = [room + samples for room, samples in zip(rooms, flying, strict=True)]
-        enough = self._step(table, rates, costs, reach, bar) is None
-        leader, *others = self._belief.ranked(table) or [self._belief.no_votes]
-        launch, unspent, worths = [0] * len(rooms), 1.0, []
-        for _ in range(_LARGEST_ROUND):
-            hoped = tuple(map(sum, zip(leader, flying, launch, strict=True)))
-            table = tuple(sorted([hoped, *others])) if any(hoped) else ()
-            step = self._step(
-                table, rates, costs, [int(room * unspent + 1e-9) for room in rooms], bar
-            )
-            if step is None:
-                break
-            arm, worth = step
-            launch[arm] += 1
-            unspent -= 1 / rooms[arm]
-            worths.append(worth)
-        if not worths:
-            return Wanted(enough=enough)
-        return Wanted(tuple(launch), worths[0], "these tell the most for their cost", enough)
-
-    def _step(
-        self,
-        table: Table,
-        rates: Sequence[float],
-        costs: Sequence[float],
-        rooms: Sequence[int],
-        bar: float,
-    ) -> tuple[int, float] | None:
-        """The arm to sample next and the worth of going on, or None to stop.
-
-        That arm needn't be the one that could change the answer: cheap votes that agree often
-        make a dear one needless.
-        """
-        worth = self._worth(table, rates, costs, rooms, bar)
-        if not worth:
+    def _stand_in(self, tallies: Sequence[Tally]) -> Decision | None:
+        """None once it is the home arm's turn."""
+        steps = self.plan.steps
+        taken, done, needed = self.plan.follow([tally.answers for tally in tallies])
+        if taken:
+            return Decision("cheaper arms agree", stop="settled")
+        if not needed:
             return None
-        insights = self._belief.insights(table)
+        wanted = steps if self.hurry else steps[: done + needed]
+        launch = [
+            min(max(wanted.count(arm) - len(tally.votes) - tally.pending, 0), tally.room)
+            for arm, tally in enumerate(tallies)
+        ]
+        if any(launch):
+            return Decision("cheaper arms may agree", launch, worth=1.0)
+        awaited = tallies[steps[done]]
+        return WAIT if awaited.pending > awaited.late else None
 
-        def value(arm: int) -> float:
-            # The last places in a budget are too precious for a weak arm, however cheap.
-            return insights[arm] * rates[arm] / (costs[arm] + 3 / rooms[arm] ** 2)
-
-        best, *rest = sorted((j for j, room in enumerate(rooms) if room), key=value, reverse=True)
-        cheap = next((j for j in rest if costs[j] < costs[best] / 10), None)
-        if cheap is not None and len(table) == 1:
-            more = min(_EXTRA_CHEAP_VOTES, rooms[cheap] // 2)
-            hoped = tuple(n + more * (arm == cheap) for arm, n in enumerate(table[0]))
-            # A long run from a weak arm must not pass for a reason to stop.
-            sure = self._belief.chances((hoped,))[hoped] > 0.96
-            if sure and not self._worth((hoped,), rates, costs, rooms, bar):
-                return cheap, worth
-        return best, worth
-
-    def _worth(
-        self,
-        table: Table,
-        rates: Sequence[float],
-        costs: Sequence[float],
-        rooms: Sequence[int],
-        bar: float,
-    ) -> float:
-        """The most that a sample gains, among the arms that are worth their cost."""
-        if not table:
-            return float(any(rooms))
-        by_depth = self._belief.gains(table)
-        gains = ((j, by_depth[j][:room][-1] * rates[j]) for j, room in enumerate(rooms) if room)
-        return max((gain for arm, gain in gains if gain > bar * costs[arm]), default=0.0)
+    def _voters(self, tallies: Sequence[Tally]) -> list[int]:
+        """The home arm, and then the others if it can't settle the question alone."""
+        arm = self.plan.home
+        home = tallies[arm]
+        first, second = top_two(home.counts)
+        if first:
+            is_split = sum(home.counts.values()) >= _TRIES and first - second <= 1
+            is_stuck = is_split and not self.plan.alone
+        else:
+            is_stuck = len(home.votes) > _TRIES or is_silent(home) or not home.room + home.pending
+        return [arm, *(other for other in range(len(tallies)) if is_stuck and other != arm)]

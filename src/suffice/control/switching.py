@@ -1,4 +1,4 @@
-"""Without a profile: vote on the first arm, and consult the others if it won't settle."""
+"""Vote on the first arm, and consult the others if it won't settle."""
 
 from collections.abc import Mapping, Sequence
 

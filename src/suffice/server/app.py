@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
+from os import PathLike
 from typing import Any, Unpack
 
 import orjson
@@ -47,6 +48,7 @@ async def serve(
     queue: int = 2048,
     drain: float = 300,
     allow_params: Collection[str] = (),
+    profiles: str | PathLike[str] | None = None,
     **settings: Unpack[VoteSettings],
 ) -> AsyncIterator[str]:
     """Serve votes at an OpenAI-compatible address, inside a block that gets the base URL.
@@ -60,6 +62,7 @@ async def serve(
         queue: The most requests under way at once.
         drain: Seconds for which requests may go on after the block ends.
         allow_params: Request parameters to pass upstream besides the usual ones.
+        profiles: A folder in which to keep what several models learn, across restarts.
         settings: As for `Solver`, but without `strategies` messages go upstream unchanged.
     """
     check_positive("queue", queue)
@@ -78,7 +81,7 @@ async def serve(
             on_result(result)
 
     served = {
-        name: Served(group, budget, settings | {"on_result": partial(count, name)})
+        name: Served(group, budget, settings | {"on_result": partial(count, name)}, profiles)
         for name, group in by_name(models).items()
     }
     routes = _Routes(served, gate, metrics, budget, PASSED_ON.union(allow_params))
@@ -92,7 +95,7 @@ async def serve(
     )
     async with AsyncExitStack() as stack:
         for entry in served.values():
-            await stack.enter_async_context(entry.solver)
+            await stack.enter_async_context(entry.opened())
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
         stack.push_async_callback(gate.drain, drain)

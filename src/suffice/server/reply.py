@@ -77,4 +77,5 @@ def _vote(outcome: Outcome) -> Document:
         "calls": usage.calls,
         "usd": usage.usd,
         "estimated": usage.estimated,
+        **({"savings": outcome.savings._asdict()} if outcome.savings else {}),
     }

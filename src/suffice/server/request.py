@@ -58,6 +58,8 @@ class ChatRequest:
     budget: Budget
     kind: KindName | None
     fields: tuple[str, ...] | None
+    workload: str | None = None
+    """The caller's name for the requests that should share what is learnt."""
 
     @property
     def wants_text(self) -> bool:
@@ -72,8 +74,8 @@ class ChatRequest:
     def parse(cls, content: bytes, ceiling: Budget, allowed: Collection[str]) -> "ChatRequest":
         body = _document(content)
         options = _typed(body, "suffice", dict) or {}
-        if unknown := options.keys() - {"budget", "kind", "fields"}:
-            message = f"suffice takes budget, kind and fields, not {min(unknown)[:80]!r}."
+        if unknown := options.keys() - {"budget", "kind", "fields", "workload"}:
+            message = f"suffice takes budget, kind, fields and workload, not {min(unknown)[:80]!r}."
             raise invalid("suffice", message)
         if (kind := options.get("kind")) not in (None, *_TEXT_KINDS):
             raise invalid("suffice.kind", f"kind must be one of {', '.join(_TEXT_KINDS)}.")
@@ -93,6 +95,7 @@ class ChatRequest:
             _lowered(ceiling, options.get("budget")),
             kind,
             _fields(options.get("fields"), schema, offers_tools),
+            _typed(options, "workload", str),
         )
 
 

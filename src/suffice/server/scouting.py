@@ -20,13 +20,16 @@ class Scouting:
     """The first arm's strategy, if its first sample goes alone to see whether a vote can help."""
     first_voter: int = 0
     """1 if the first arm is there only for that sample."""
+    stands_in: bool = False
+    """`voting` starts on cheaper arms, whose first reply serves as well to see that."""
 
     @property
     def patience(self) -> float | None:
         return self.voting.patience
 
     def decide(self, tallies: Sequence[Tally]) -> Decision:
-        if self.scout:
+        may_skip = self.stands_in and not self.first_voter
+        if self.scout and not (may_skip and self.scout.has_short_answer is not False):
             first = tallies[0]
             if first.pending and not first.answers:
                 # It is never replaced for being late: an essay is slow, not stuck.
@@ -39,7 +42,8 @@ class Scouting:
         decision = self.voting.decide(voters)
         if decision.stop or not decision.launch:
             return decision
-        room = self._room(voters)
+        # A plan's steps are few, and their failing is no reason to leave the first arm unasked.
+        room = None if self.stands_in and not voters[0].votes else self._room(voters)
         if room == 0:
             if any(tally.pending > tally.late for tally in voters):
                 return Decision("waiting for samples in flight")
@@ -48,6 +52,8 @@ class Scouting:
         return decision._replace(launch=[0] * self.first_voter + launch)
 
     def verdict(self, tallies: Sequence[Tally]) -> Verdict:
+        if self.scout and self.scout.has_short_answer is False and tallies[0].votes:
+            return vote(tallies[:1])
         verdict = self.voting.verdict(tallies[self.first_voter :])
         return verdict if verdict.votes else vote(tallies)
 

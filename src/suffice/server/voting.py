@@ -1,7 +1,9 @@
 """The served models, and a request's way from its messages to the sample that answers it."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 from typing import NamedTuple, TypedDict
 
@@ -10,9 +12,9 @@ from suffice._messages import Choice
 from suffice._model import Model
 from suffice._runtime.caps import callers_cap
 from suffice._runtime.setup import Check
-from suffice._solver import Solver, VoteSettings
+from suffice._solver import Path, Solver, VoteSettings
 from suffice.cluster.quota import met_shared_cap
-from suffice.control import Adaptive
+from suffice.control import Adaptive, Savings
 from suffice.errors import InputError, SufficeError
 from suffice.result import Result, Sample
 from suffice.server.as_given import AsGiven
@@ -20,6 +22,7 @@ from suffice.server.errors import NO_RETRY, ApiError
 from suffice.server.prose import asks_for_prose
 from suffice.server.request import ChatRequest
 from suffice.server.scouting import Scouting
+from suffice.server.workloads import Workloads, digest, workload_of
 from suffice.strategies.arm import Arm
 
 ALL_MODELS = "suffice"
@@ -32,6 +35,8 @@ class Outcome(NamedTuple):
     result: Result
     stop_reason: str
     """The result's, or else why there was no vote."""
+    savings: Savings | None = None
+    """Of the request's workload so far, if it is learnt from."""
 
 
 class _PassedOn(TypedDict):
@@ -43,7 +48,13 @@ class _PassedOn(TypedDict):
 class Served:
     """One name in /v1/models. The settings are `Solver`'s, but no strategy is the default."""
 
-    def __init__(self, models: Sequence[Model], budget: Budget, settings: VoteSettings) -> None:
+    def __init__(
+        self,
+        models: Sequence[Model],
+        budget: Budget,
+        settings: VoteSettings,
+        profiles: Path | None = None,
+    ) -> None:
         if "controller" in settings:
             raise InputError("The proxy chooses its own controller.")
         self._models, self._kind = models, settings.get("kind", "auto")
@@ -57,9 +68,19 @@ class Served:
         self.solver = Solver(models, **settings | {"strategies": strategies or "cot"})
         """It answers nothing itself. While it is entered, connections stay open."""
         self.solver.solve_many((), budget)  # A dollar budget without a price fails now.
-        self._strategies_controller = self.solver.controller
-        tuning = settings.get("effort", 1.0), settings.get("hurry", False)
-        self._controller = Adaptive(*tuning, settings.get("abstain", False))
+        assert isinstance(self.solver.controller, Adaptive)
+        self._strategies_rule = rule = self.solver.controller
+        self._plain_rule = Adaptive(rule.effort, rule.hurry, rule.abstain, None, rule.tolerance)
+        self._workloads = None
+        if savings := self.solver.savings:
+            # Each served name has a folder, since each prunes its own.
+            folder = profiles and os.path.join(profiles, digest([m.identity for m in models]))
+            self._workloads = Workloads(folder, is_priced=savings.unit == "usd")
+
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[None]:
+        async with self.solver, self._workloads or nullcontext():
+            yield
 
     async def answer(self, request: ChatRequest) -> Outcome:
         models = [_as_asked(model, request) for model in self._models]
@@ -71,26 +92,43 @@ class Served:
             request = replace(request, budget=replace(request.budget, samples=1))
         prompted = self._has_strategies and request.wants_text and not is_prose
         arms, controller = self._contest(request, models, plain, prompted=prompted)
+        voters = [arm.name for arm in arms[controller.first_voter :]]
+        lessons = lesson = None
+        if self._workloads and len(voters) > 1 and not is_prose:
+            rule = self._strategies_rule if prompted else self._plain_rule
+            lessons = self._workloads.find(workload_of(request, voters), voters, rule)
+            lesson = lessons.begin(request.budget)
+            controller = replace(controller, voting=lesson.controller, stands_in=lesson.stands_in)
 
         solver = Solver(arms, kind=plain.reader, controller=controller, **self._passed_on)
-        await asyncio.sleep(0)  # Others get a turn between reading a large body and sending it.
+        taught = None
         try:
+            await asyncio.sleep(0)  # Others get a turn between reading a large body and sending it.
             result = await solver.solve(request.messages, request.budget)
+            taught = None if controller.scout and not plain.has_short_answer else result
         except SufficeError as error:
             if not (error.result and error.result.votes):
                 raise
             result = error.result  # What has been paid for still makes a reply.
+        finally:
+            if lesson:
+                lesson.end(taught)
+        savings = lessons.savings if lessons else None
+        if controller.scout and not plain.has_short_answer:
+            # A cheaper model may have gone first, but it stands in only for short answers.
+            own = [sample for sample in result.samples if sample.arm == arms[0].name]
+            result = replace(result, trace=own) if any(map(_reply_of, own)) else result
 
         # If most replies gave no short answer, the odd one that did doesn't speak for them.
         unread = sum(sample.outcome == "no_answer" for sample in result.samples)
         is_outnumbered = request.wants_text and 0 < max(result.votes.values(), default=0) < unread
         choice = _winner(result, wants_json=request.schema is not None, unread=is_outnumbered)
         if choice.finish in ("length", "refused"):
-            return Outcome(choice, result, result.stop_reason)
+            return Outcome(choice, result, result.stop_reason, savings)
         if is_prose or is_outnumbered or (controller.scout and not plain.has_short_answer):
             unvoted = replace(result, answer=None, votes={}, confidence=0.0, p_correct=None)
-            return Outcome(choice, unvoted, NO_SHORT_ANSWER)
-        return Outcome(choice, result, result.stop_reason)
+            return Outcome(choice, unvoted, NO_SHORT_ANSWER, savings)
+        return Outcome(choice, result, result.stop_reason, savings)
 
     def _contest(
         self, request: ChatRequest, models: Sequence[Model], plain: AsGiven, *, prompted: bool
@@ -99,13 +137,13 @@ class Served:
         as_given = [Arm(model, plain) for model in models]
         scout = None if request.names_its_answer else plain
         if not prompted:
-            return as_given, Scouting(self._controller, scout)
+            return as_given, Scouting(self._plain_rule, scout)
         twins = dict(zip(self._models, models, strict=True))
         arms = [Arm(twins[a.model], a.strategy, name=a.name) for a in self.solver.arms]
         if scout and self._kind == "auto" and request.budget.samples != 1:
             # A strategy's wording would spoil a chat, so the first reply is asked for without it.
-            return [as_given[0], *arms], Scouting(self._strategies_controller, scout, first_voter=1)
-        return arms, Scouting(self._strategies_controller)
+            return [as_given[0], *arms], Scouting(self._strategies_rule, scout, first_voter=1)
+        return arms, Scouting(self._strategies_rule)
 
 
 def by_name(models: Sequence[Model]) -> dict[str, Sequence[Model]]:

@@ -2,5 +2,6 @@
 
 from suffice.store.archive import Store
 from suffice.store.export import export_recording
+from suffice.store.notebook import StoredNotebook
 
-__all__ = ["Store", "export_recording"]
+__all__ = ["Store", "StoredNotebook", "export_recording"]

@@ -84,10 +84,14 @@ class StoredQuestion:
         self.store, self.key = store, key
         self._arms: list[tuple[bytes, str]] = []
 
+    @property
+    def is_begun(self) -> bool:
+        return self.store.holds(self.key)
+
     async def load(self, arms: Sequence[Arm], kind: Kind) -> Sequence[tuple[int, "StoredSample"]]:
         kind_name = _name_of_kind(kind)
         self._arms = [(_arm_key(arm, kind_name), arm.name) for arm in arms]
-        if not self.store.holds(self.key):
+        if not self.is_begun:
             return []
         known = {
             _arm_key(arm, wording): (position, wording)

@@ -25,6 +25,12 @@ ALTER TABLE samples ADD COLUMN score REAL;
 ALTER TABLE samples ADD COLUMN checked_by TEXT;
 ALTER TABLE calls ADD COLUMN reasoning TEXT NOT NULL DEFAULT '';
 ALTER TABLE calls ADD COLUMN opaque TEXT;
+CREATE TABLE profiles (arms TEXT PRIMARY KEY, profile BLOB NOT NULL);
+CREATE TABLE plans (arms TEXT, question BLOB, plan TEXT NOT NULL, PRIMARY KEY (arms, question));
+CREATE TABLE disputes (
+    arms TEXT, number INTEGER, question BLOB NOT NULL, answers TEXT NOT NULL,
+    PRIMARY KEY (arms, number)
+);
 """
 
 FORMAT = Format([_TO_VERSION_2])

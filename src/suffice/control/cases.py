@@ -1,0 +1,65 @@
+"""What is remembered of one question: which samples agreed, and never what they said."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+NO_VOTE = 0
+UNSEEN = -1
+"""As a gold answer: no sample gave it."""
+
+Answers = Sequence[Sequence[str | None]]
+"""Each arm's answers to one question, in order. None is a sample without a vote."""
+
+
+class Case(NamedTuple):
+    """Answers are numbered from 1, in the order that `distinct` gives them."""
+
+    number: int
+    """Tells it from the profile's other cases, so that it can be labelled later."""
+    samples: tuple[tuple[int, ...], ...]
+    """Each arm's answers. An arm that wasn't asked has none."""
+    gold: int | None = None
+
+    @classmethod
+    def of(cls, number: int, answers: Answers, gold: str | None = None) -> "Case":
+        numbers = {None: NO_VOTE} | {name: n for n, name in enumerate(distinct(answers), 1)}
+        samples = tuple(tuple(numbers[answer] for answer in arm) for arm in answers)
+        return cls(number, samples, None if gold is None else numbers.get(gold, UNSEEN))
+
+    @classmethod
+    def checked(cls, number: int, samples: tuple[tuple[int, ...], ...], gold: int | None) -> "Case":
+        """From a file, which may hold anything."""
+        if {type(n) for n in (number, gold or 0, *(n for arm in samples for n in arm))} != {int}:
+            raise ValueError("a case holds only whole numbers")
+        return cls(number, samples, gold)
+
+    def shares(self, arm: int) -> dict[int, float]:
+        """Each answer's share of the arm's votes, the largest first."""
+        votes = Counter(answer for answer in self.samples[arm] if answer)
+        return {answer: count / votes.total() for answer, count in votes.most_common()}
+
+    def backers(self, home: int) -> Counter[int]:
+        """How many of the other arms gave each answer."""
+        others = (set(answers) for arm, answers in enumerate(self.samples) if arm != home)
+        return Counter(answer for answers in others for answer in answers if answer)
+
+    def challenge(self, home: int) -> int:
+        """How many arms agree on an answer that is not `home`'s, if no more agree with `home`."""
+        backers, theirs = self.backers(home), next(iter(self.shares(home)), None)
+        most = max((count for answer, count in backers.items() if answer != theirs), default=0)
+        return most if theirs and most > backers[theirs] else 0
+
+
+def distinct(answers: Answers) -> list[str]:
+    return list(dict.fromkeys(answer for arm in answers for answer in arm if answer is not None))
+
+
+def difference(shares: dict[int, float], answer: int | None) -> float:
+    """How much less often an arm gives this answer than its commonest. None is a random sample.
+
+    For an arm that never varies, this is 1 for any answer but its own.
+    """
+    if answer is None:
+        return max(shares.values(), default=0) - sum(share * share for share in shares.values())
+    return max(shares.values(), default=0) - shares.get(answer, 0)

@@ -1,0 +1,111 @@
+"""What routing has achieved: how often answers differed from the home arm's, and what it saved."""
+
+from math import sqrt
+from typing import NamedTuple
+
+_Z = 1.96
+
+
+class Savings(NamedTuple):
+    """What a Solver with several arms has achieved since it was made, with all learning paid for.
+
+    Costs are in dollars, or in tokens if a price is unknown. `str()` gives a summary.
+
+    Attributes:
+        questions: How many it has answered, not counting those that a store had finished.
+        checked: Those that went to the first arm and the cheaper ones alike, to learn from.
+        stood_in: Those that cheaper arms answered without the first.
+        disagreement: The estimated share of answers that differ from the first arm's, beyond that
+            arm's own variation.
+        interval: A 95% interval for that share.
+        spent: What all the questions cost.
+        one_call: What one sample of the first arm for each would have cost, estimated.
+        alone: What a vote of the first arm alone would have cost, estimated.
+        unit: "usd" or "tokens".
+    """
+
+    questions: int
+    checked: int
+    stood_in: int
+    disagreement: float
+    interval: tuple[float, float]
+    spent: float
+    one_call: float
+    alone: float
+    unit: str
+
+    @property
+    def saved(self) -> float:
+        """Against the first arm alone. It is below zero until learning has paid for itself."""
+        return self.alone - self.spent
+
+    def __str__(self) -> str:
+        def amount(cost: float) -> str:
+            return f"${cost:,.4f}" if self.unit == "usd" else f"{cost:,.0f} tokens"
+
+        low, high = self.interval
+        return (
+            f"Cheaper arms answered {self.stood_in:,} of {self.questions:,} questions. About "
+            f"{self.disagreement:.1%} of answers ({low:.1%} to {high:.1%}) differ from the first "
+            f"arm's. They cost {amount(self.spent)}, against about {amount(self.alone)} for the "
+            f"first arm alone and {amount(self.one_call)} for one call of it each."
+        )
+
+
+class Accounts:
+    """Running totals for `Savings`.
+
+    A checked question gets the home arm's answer, but shows what the plan that it was drawn from
+    would have answered. It stands for the unchecked questions that had the same chance of a check.
+    """
+
+    def __init__(self) -> None:
+        self._questions = self._checked = self._stood_in = self._exposed = 0
+        self._spent = self._weight = self._squares = self._differences = 0.0
+        self._plain = 0
+        self._one_call = 0.0
+        self._votes = 0
+        self._vote_sizes = 0
+
+    def add(self, cost: float, *, checked: bool, stood_in: bool, exposed: bool) -> None:
+        """`exposed` says that the answer came from something less than the home arm's vote."""
+        self._questions += 1
+        self._spent += cost
+        self._checked += checked
+        self._stood_in += stood_in
+        self._exposed += exposed
+
+    def add_home(self, cost: float, samples: int, *, voted: bool) -> None:
+        """The home arm's samples, on a question that went to it whatever other arms said."""
+        self._plain += 1
+        self._one_call += cost / samples
+        self._votes += voted
+        self._vote_sizes += voted * samples
+
+    def add_check(self, difference: float, chance: float) -> None:
+        weight = (1 - chance) / chance
+        self._weight += weight
+        self._squares += weight * weight
+        self._differences += weight * difference
+
+    def read(self, unit: str, usual_call: float) -> Savings:
+        """`usual_call` is a sample's cost, for as long as none of the home arm's has been seen."""
+        exposed = self._exposed / max(self._questions, 1)
+        rate, low, high = 0.0, 0.0, 1.0
+        if self._weight:
+            # Wilson's interval, for as many equal checks as would be this precise.
+            rate, z2 = self._differences / self._weight, _Z**2 * self._squares / self._weight**2
+            reach = sqrt(z2 * max(rate * (1 - rate), 0) + z2 * z2 / 4)
+            low, high = ((rate + z2 / 2 + side * reach) / (1 + z2) for side in (-1, 1))
+        one_call = self._questions * (self._one_call / self._plain if self._plain else usual_call)
+        return Savings(
+            self._questions,
+            self._checked,
+            self._stood_in,
+            exposed * rate,
+            (exposed * min(max(low, 0), rate), exposed * min(high, 1)),
+            self._spent,
+            one_call,
+            one_call * (self._vote_sizes / self._votes if self._votes else 1),
+            unit,
+        )
