@@ -134,7 +134,7 @@ class Solver:
 
     @property
     def profile(self) -> Profile:
-        """What it knows of its arms by now. Save it, and give it to a later Solver to go on from."""
+        """What it knows of its arms by now. Save it for a later Solver to go on from."""
         if self._setup.lessons:
             return self._setup.lessons.learner.profile
         given = self.controller.profile if isinstance(self.controller, Adaptive) else None
@@ -142,7 +142,7 @@ class Solver:
 
     @property
     def savings(self) -> Savings | None:
-        """How often its answers differ from the first arm's, and what it has saved, if it learns."""
+        """What it has saved, and how often its answers differ. None unless it learns."""
         return self._setup.lessons.savings if self._setup.lessons else None
 
     def disputes(self, n: int = 20) -> list[Dispute]:

@@ -13,7 +13,7 @@ from zlib import crc32
 import numpy as np
 
 from suffice.control import Adaptive, Billing, Controller, Decision, Verdict
-from suffice.control.billing import as_billing
+from suffice.control.billing import Tariff
 from suffice.control.cases import Answers, Case
 from suffice.control.learner import Learner, Limits
 from suffice.control.poll import Offer, Poll
@@ -84,7 +84,7 @@ def replay(
     budget: int,
     *,
     arms: Sequence[str] | None = None,
-    prices: Mapping[str, Sequence[float] | Billing] | None = None,
+    prices: Mapping[str, Tariff] | None = None,
     repeats: int = 1,
     seed: int = 0,
     replace: bool = True,
@@ -118,7 +118,7 @@ def replay_learning(
     learner: Learner,
     budget: int,
     *,
-    prices: Mapping[str, Sequence[float] | Billing] | None = None,
+    prices: Mapping[str, Tariff] | None = None,
     seed: int = 0,
 ) -> Iterator[tuple[Replayed, Case | None, Answers]]:
     """Run each question once and in turn, as traffic from which `learner` learns.
@@ -140,7 +140,7 @@ def _arms(
     budget: int,
     repeats: int,
     arms: Sequence[str] | None,
-    prices: Mapping[str, Sequence[float] | Billing] | None,
+    prices: Mapping[str, Tariff] | None,
 ) -> tuple[list[str], list[Billing], list[float]]:
     """Each arm's name, its billing, and the usual length of its replies."""
     if not questions or budget < 1 or repeats < 1:
@@ -151,7 +151,7 @@ def _arms(
             raise InputError(f"No price for {name}. Price every arm, or none.")
         if lacking := [q.id for q in questions if name not in q.arms]:
             raise InputError(f"Question {lacking[0]} has no recorded answers from {name}.")
-    rates = [as_billing((0.0, 1e6) if prices is None else prices[name]) for name in names]
+    rates = [Billing(0, 1e6) if prices is None else Billing(*prices[name]) for name in names]
     # The runtime also plans by the length of a model's replies to other questions.
     usual = [float(np.mean([q.arms[name].mean_reply for q in questions])) for name in names]
     return names, rates, usual

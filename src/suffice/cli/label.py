@@ -24,9 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(args: argparse.Namespace) -> int:
-    if not os.path.isfile(args.store):
-        raise InputError(f"There is no store at {args.store}.")
-    check_not_input(args.out, args.store, "the store")
+    _check_paths(args)
     async with Store(args.store) as store:
         if not (notebook := await StoredNotebook.latest(store.database)):
             raise InputError(f"{args.store} has learnt nothing. That takes several models.")
@@ -54,6 +52,12 @@ async def run(args: argparse.Namespace) -> int:
     left = len(lessons.disputes(len(items)))
     say(f"Labelled {labelled:,}; {left:,} still in dispute. A run with this store uses the labels.")
     return 0
+
+
+def _check_paths(args: argparse.Namespace) -> None:
+    if not os.path.isfile(args.store):
+        raise InputError(f"There is no store at {args.store}.")
+    check_not_input(args.out, args.store, "the store")
 
 
 def _ask(question: str, answers: list[str]) -> str:
