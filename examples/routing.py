@@ -1,44 +1,46 @@
-"""Calibrate a cheap and a dear model, then pay for the dear one only where it helps.
+"""Let a Solver learn from its own traffic, with no labels, when cheap models can do the work.
 
-Both are scripted: the cheap one guesses at every fourth question, and the dear one seldom errs.
+The models are scripted, so no key is needed. The cheap ones guess at every fifth question.
 """
 
 import asyncio
 import random
 
-from suffice import Arm, Solver
+from suffice import Solver
 from suffice.testing import FakeModel
 
-draw = random.Random(0)
+NUMBERS = range(1500)
 
 
-def doubler(chance_of_error):
+def doubler(name, price, errs_on_easy, errs_on_hard):
     def reply(request):
         number = int(request.messages[-1]["content"].split()[1])
-        error = draw.randint(1, 5) if draw.random() < chance_of_error(number) else 0
-        return f"The answer is {2 * number + error}."
+        draw = random.Random(f"{name} {number}")
+        errs = draw.random() < (errs_on_easy if number % 5 else errs_on_hard)
+        return f"The answer is {2 * number + errs * draw.randint(1, 20)}."
 
-    return reply
-
-
-cheap = FakeModel(doubler(lambda n: 0.9 if n % 4 == 0 else 0.03), name="cheap", price=(0.1, 0.5))
-dear = FakeModel(doubler(lambda n: 0.05), name="dear", price=(8, 40))
-arms = [Arm(cheap, "cot"), Arm(dear, "cot")]
+    return FakeModel(reply, name=name, price=price)
 
 
-async def report(label, solver):
-    numbers = range(1000, 1400)
-    results = [r async for r in solver.solve_many(f"Double {n} please." for n in numbers)]
-    right = sum(r.answer == str(2 * n) for n, r in zip(numbers, results, strict=True))
-    print(f"{label:<12} {right / len(numbers):.1%} right for ${solver.usage.usd:.4f}")
+strong = doubler("strong", (3, 15), 0.005, 0.1)
+cheap = doubler("cheap", (0.15, 0.6), 0.02, 0.7)
+cheaper = doubler("cheaper", (0.08, 0.3), 0.03, 0.8)
+
+
+async def report(label, models, budget=16):
+    async with Solver(models, kind="number") as solver:
+        questions = (f"Double {n} please." for n in NUMBERS)
+        answers = [result.answer async for result in solver.solve_many(questions, budget)]
+    right = sum(answer == str(2 * n) for n, answer in zip(NUMBERS, answers, strict=True))
+    print(f"{label:<20} {right / len(NUMBERS):.1%} right for ${solver.usage.usd:.4f}")
+    return solver
 
 
 async def main():
-    examples = [(f"Double {n} please.", 2 * n) for n in range(100)]
-    profile = await Solver(arms, kind="number").calibrate(examples, samples=8)
-    await report("cheap alone", Solver(cheap, kind="number"))
-    await report("dear alone", Solver(dear, kind="number"))
-    await report("routed", Solver(arms, kind="number", profile=profile))
+    await report("one call of cheap", cheap, budget=1)
+    await report("one call of strong", strong, budget=1)
+    solver = await report("all three", [strong, cheap, cheaper])
+    print(solver.savings)
 
 
 asyncio.run(main())

@@ -128,7 +128,7 @@ def test_bad_input_is_refused(tmp_path):
         Profile.load(tmp_path / "missing.json")
     with pytest.raises(InputError, match="Can't write"):
         PROFILE.save(tmp_path / "missing" / "profile.json")
-    with pytest.raises(InputError, match="gold"):
-        Profile.fit([replace(q, gold=None) for q in SEEN])
+    with pytest.raises(InputError, match="some samples"):
+        Profile.fit([replace(q, arms={}) for q in SEEN])
     with pytest.raises(InputError, match="No price for dear/cot"):
         Profile.fit(SEEN, {"cheap/cot": (1, 1), "useless/cot": (1, 1)})

@@ -180,7 +180,7 @@ async def test_a_tight_calibration_budget_compares_the_arms_on_fewer_questions(b
     assert len(paired) >= 20
 
 
-@pytest.mark.parametrize("examples", [[], ["q"], [("q", None)], [("", 1)]])
+@pytest.mark.parametrize("examples", [[], [7], [("q", 1, 2)], [("", 1)]])
 async def test_bad_examples_cost_nothing(examples):
     model = FakeModel("7")
     with pytest.raises(InputError):

@@ -155,5 +155,5 @@ class Lessons:
             del self._disputes[next(iter(self._disputes))]
 
 
-def _extent(profile: Profile) -> Sequence[int]:
-    return profile.questions, sum(case.gold is not None for case in profile.cases)
+def _extent(profile: Profile) -> tuple[int, int]:
+    return profile.questions, profile.labels

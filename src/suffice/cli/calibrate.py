@@ -13,8 +13,8 @@ from suffice.cli.display import say, with_sample_progress
 from suffice.cli.recordings import ask_to_spend, listed_prices, read_selected, show_bill
 from suffice.cli.signals import interruptible
 from suffice.cli.stores import announce, chosen_store
-from suffice.control import Profile
-from suffice.control.planning import TOLERANCE, choose, forecast
+from suffice.control import Adaptive, Profile
+from suffice.control.planning import forecast
 from suffice.datasets import check_not_input
 from suffice.errors import InputError
 
@@ -44,7 +44,7 @@ async def run(args: argparse.Namespace) -> int:
 
 def _expectation(profile: Profile) -> str:
     forecasts, home = forecast(profile), profile.arms[profile.home]
-    alone, chosen = forecasts[0], choose(forecasts, TOLERANCE, 1).safe
+    alone, chosen = forecasts[0], Adaptive().choose(forecasts, profile).safe
     if chosen is alone:
         return f"On this evidence nothing beats a vote of {home} alone, so expect no saving yet."
     steps = [profile.arms[arm] for arm in chosen.plan.steps]

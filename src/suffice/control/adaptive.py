@@ -7,7 +7,7 @@ from math import isfinite
 from suffice.control.belief import Belief
 from suffice.control.counting import PATIENCE, Wanted, best_answer, is_silent, pooled
 from suffice.control.doubts import overtaken, with_dissent
-from suffice.control.planning import TOLERANCE, choose, forecast
+from suffice.control.planning import TOLERANCE, Choice, Forecast, choose, forecast
 from suffice.control.profile import Profile
 from suffice.control.routing import WAIT, Plan, Routing
 from suffice.control.state import Decision, Tally, Verdict
@@ -65,6 +65,10 @@ class Adaptive:
         profile = self.profile.select(names)
         return Adaptive(self.effort, self.hurry, self.abstain, profile, self.tolerance)
 
+    def choose(self, forecasts: Sequence[Forecast], profile: Profile) -> Choice:
+        """The best of a profile's plans under these settings."""
+        return choose(forecasts, self.tolerance, self.effort, labelled=profile.labels > 0)
+
     def following(self, plan: Plan) -> Routing:
         """The rule under one plan, whatever the profile would choose."""
         return Routing(plan, self._voting, self.hurry, self._belief)
@@ -111,7 +115,7 @@ class Adaptive:
     @cached_property
     def _routing(self) -> Routing:
         assert self.profile
-        return self.following(choose(forecast(self.profile), self.tolerance, self.effort).safe.plan)
+        return self.following(self.choose(forecast(self.profile), self.profile).safe.plan)
 
     def _wanted(self, tallies: Sequence[Tally], *, pending: bool) -> tuple[Wanted, bool]:
         """What to sample with the missing votes against the leader, and if it would still lead."""

@@ -16,7 +16,7 @@ class Case(NamedTuple):
     """Answers are numbered from 1, in the order that `distinct` gives them."""
 
     number: int
-    """Tells it from the profile's other cases, so that it can be labelled later."""
+    """Tells its question from the profile's others, so that it can be labelled later."""
     samples: tuple[tuple[int, ...], ...]
     """Each arm's answers. An arm that wasn't asked has none."""
     gold: int | None = None

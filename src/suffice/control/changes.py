@@ -1,11 +1,14 @@
 """Noticing that the traffic or a model has changed, by cumulative sums of evidence (CUSUM)."""
 
+from collections import deque
 from math import exp, log
 
 _DIFFERENCE_ODDS, _DIFFERENCE_ALARM = 6.0, 5.5
 _TAKEN_ODDS, _TAKEN_ALARM = 8.0, 12.0
 """The change in odds that is looked for, and the log likelihood ratio that counts as finding it."""
 _RAREST = 0.03
+_MOST_WAITING = 5000
+"""Questions that may end behind one that doesn't, before it is passed over."""
 
 
 class Changes:
@@ -13,6 +16,9 @@ class Changes:
 
     def __init__(self) -> None:
         self._differing = self._more_taken = self._fewer_taken = 0.0
+        self._order: deque[object] = deque()
+        self._open: set[object] = set()
+        self._ended: dict[object, tuple[bool, float]] = {}
 
     @property
     def suspicion(self) -> float:
@@ -27,7 +33,25 @@ class Changes:
     def add_check(self, difference: float, expected: float) -> None:
         self._differing = _summed(self._differing, difference, expected, _DIFFERENCE_ODDS)
 
-    def add_question(self, taken: bool, expected: float) -> None:
+    def opened(self, question: object) -> None:
+        self._order.append(question)
+        self._open.add(question)
+
+    def closed(self, question: object, taken: tuple[bool, float] | None = None) -> None:
+        """`taken` says whether stand-ins answered it, and the forecast chance of that.
+
+        Those that they answer end sooner, so questions count in the order in which they began.
+        """
+        if taken and question in self._open:
+            self._ended[question] = taken
+        self._open.discard(question)
+        order = self._order
+        while order and (order[0] not in self._open or len(order) > _MOST_WAITING):
+            self._open.discard(oldest := order.popleft())
+            if oldest in self._ended:
+                self._add_question(*self._ended.pop(oldest))
+
+    def _add_question(self, taken: bool, expected: float) -> None:
         self._more_taken = _summed(self._more_taken, taken, expected, _TAKEN_ODDS)
         self._fewer_taken = _summed(self._fewer_taken, not taken, 1 - expected, _TAKEN_ODDS)
 

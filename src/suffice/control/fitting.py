@@ -16,7 +16,7 @@ from suffice.recording import RecordedQuestion
 
 Floats = NDArray[np.float64]
 
-_MOST_CASES, _MOST_SAMPLES = 1000, 10
+_MOST_CASES, _MOST_SAMPLES = 1500, 10
 _PRIOR_QUESTIONS = 2
 """Imagined questions, on which arms agree 70% of the way from chance, and 80% with themselves."""
 
@@ -33,16 +33,21 @@ def fit(
         raise InputError(f"No price for {', '.join(unpriced)}. Price every arm, or none.")
     cost, vote_rate = zip(*(_usage(questions, name, prices) for name in arms), strict=True)
     kept = questions[:: -(-len(questions) // _MOST_CASES)]
-    cases = tuple(
-        Case.of(
-            number, [q.arms[a].answers[:_MOST_SAMPLES] if a in q.arms else () for a in arms], q.gold
-        )
-        for number, q in enumerate(kept)
-    )
+    most = _MOST_CASES // len(kept)
+    cases = tuple(case for n, q in enumerate(kept) for case in _cases(n, q, arms)[:most])
     fields = {"arms": arms, "questions": len(questions), "cost": cost, "cases": cases}
     if graded := [q for q in questions if q.gold is not None]:
         fields |= {"vote_rate": vote_rate, **_grades(graded, arms, cost)}
     return fields
+
+
+def _cases(number: int, question: RecordedQuestion, arms: Sequence[str]) -> list[Case]:
+    """A plan reads only an arm's first few samples, so each case starts from different ones."""
+    samples = [question.arms[a].answers[:_MOST_SAMPLES] if a in question.arms else () for a in arms]
+    return [
+        Case.of(number, [[*each[start:], *each[:start]] for each in samples], question.gold)
+        for start in range(0, max(max(map(len, samples)) - 1, 1), 2)
+    ]
 
 
 def _grades(

@@ -1,7 +1,7 @@
 """Learning from traffic which arms can stand in for the first, with no labels.
 
 Some questions are picked at random, before anything is known of them, to be checked. A checked
-question gets the home arm's answer, and then the cheaper arms are asked too. Each becomes a case in
+question gets the home arm's answer, and the cheaper arms are asked too. Each becomes a case in
 the profile, and from time to time `planning.py` chooses plans from the cases. No other question
 becomes a case, since what a plan chose to sample is a biased sample.
 
@@ -21,6 +21,7 @@ import math
 import random
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from typing import NamedTuple
 
 from suffice.control import planning
@@ -36,7 +37,9 @@ from suffice.control.state import Decision, Tally, Verdict
 _UNCHECKED = 4
 """A Solver that is asked only this many questions pays nothing for learning."""
 _FIRST_CHECKS = 20
-_SPEND = 20.0
+_BLIND_CHANCE = 0.1
+"""Of a check, until those first ones come back."""
+_SPEND = 24.0
 """After n questions, checks may add this / n to the bill."""
 _IDLE_SPEND = 0.002
 """What they may add where nothing looks like paying."""
@@ -79,8 +82,10 @@ class Turn:
         self.check, self.era = check, learner.era
         self.expected = learner.forecast_for(limits, draw)
         """The plan that it was dealt, which a check sets aside."""
-        self.plan = self._plan()
+        self.plan = self.expected.plan
         """The plan behind its latest decision."""
+        if check:
+            self.plan = Plan(learner.home, once=not check.votes, alone=True)
 
     @property
     def patience(self) -> float | None:
@@ -89,30 +94,37 @@ class Turn:
     def decide(self, tallies: Sequence[Tally]) -> Decision:
         home = tallies[self.plan.home]
         if not self.check:
-            self.expected = self._learner.forecast_for(self._limits, self._draw)
-            self.plan = self._plan()
-            if self._learner.is_about_to_learn and not (home.votes or home.pending):
-                self.plan = self.plan._replace(once=True)  # A second may prove needless by then.
+            newest = self._learner.forecast_for(self._limits, self._draw)
+            if home.votes or home.pending:
+                self.plan = self.plan._replace(once=newest.plan.once)
+            else:
+                # A second sample may prove needless by the time that the first is in.
+                once = newest.plan.once or self._learner.is_about_to_learn
+                self.expected, self.plan = newest, newest.plan._replace(once=once)
         decision = self._learner.rule.following(self.plan).decide(tallies)
-        if not (self.check and decision.stop and home.counts):
+        if not self.check:
             return decision
-        # These come last, so that no budget is spent on them that the answer needed.
-        launch = [
-            min(max(wanted - len(tally.votes) - tally.pending, 0), tally.room)
-            if self._learner.may_be_cheaper(arm, tally.cost / home.cost)
-            else 0
-            for arm, (wanted, tally) in enumerate(zip(self.check.samples, tallies, strict=True))
-        ]
-        if any(launch):
-            return Decision("checking cheaper arms", launch, worth=_CHECK_WORTH)
-        return WAIT if any(t.pending > t.late for t in tallies if t is not home) else decision
+        is_answered = bool(decision.stop and home.counts)
+        # Under a tight budget the others come last, so as to take nothing that the answer needs.
+        is_roomy = self._limits.cost == math.inf and self._limits.samples >= sum(self.check.samples) + 8
+        if is_answered or (is_roomy and not decision.stop):
+            launch = self._unasked(self.check, tallies)
+            if any(launch):
+                launch = [sum(pair) for pair in zip_longest(launch, decision.launch, fillvalue=0)]
+                return Decision("checking cheaper arms", launch, worth=decision.worth or _CHECK_WORTH)
+        is_awaited = any(tally.pending > tally.late for tally in tallies if tally is not home)
+        return WAIT if is_answered and is_awaited else decision
 
     def verdict(self, tallies: Sequence[Tally]) -> Verdict:
         return self._learner.rule.following(self.plan).verdict(tallies)
 
-    def _plan(self) -> Plan:
-        plan = self.expected.plan
-        return Plan(plan.home, once=not self.check.votes, alone=True) if self.check else plan
+    def _unasked(self, check: _Check, tallies: Sequence[Tally]) -> list[int]:
+        unit = tallies[self.plan.home].cost or 1
+        return [
+            min(max(wanted - len(tally.votes) - tally.pending, 0), tally.room)
+            * self._learner.may_be_cheaper(arm, tally.cost / unit)
+            for arm, (wanted, tally) in enumerate(zip(check.samples, tallies, strict=True))
+        ]
 
 
 class Learner:
@@ -175,15 +187,18 @@ class Learner:
             samples = [self._repeats(arm, again=again) for arm in range(len(self._cost))]
             check = _Check(chance, samples, again or not self._is_steady[self.home])
             self._checking += 1
-        return Turn(self, limits, self._random.random(), check)
+        turn = Turn(self, limits, self._random.random(), check)
+        self._changes.opened(turn)
+        return turn
 
     def abandon(self, turn: Turn) -> None:
         """The question was cut short, and teaches nothing."""
         self._checking -= bool(turn.check)
+        self._changes.closed(turn)
 
     def finish(self, turn: Turn, answers: Answers, costs: Sequence[float]) -> Case | None:
         """Learn from a question, and give its case if it became one. `costs` are by arm."""
-        self.abandon(turn)
+        self._checking -= bool(turn.check)
         self._questions += 1
         plan, own, expected = turn.plan, answers[self.home], turn.expected
         stood_in = not own and bool(plan.follow(answers).taken)
@@ -198,8 +213,7 @@ class Learner:
             case = Case.of(self._questions, answers)
             self._audit(case, expected, turn.check.chance)
             self._keep(case, costs)
-        elif plan.steps and (own or stood_in):
-            self._changes.add_question(stood_in, expected.taken)
+        self._changes.closed(turn, (stood_in, expected.taken) if plan.steps else None)
         if self._changes.found:
             self.era += 1
             self._cases, self._changes, self._age = [], Changes(), 0
@@ -208,8 +222,7 @@ class Learner:
 
     def label(self, number: int, gold: int) -> None:
         self._cases = [c._replace(gold=gold) if c.number == number else c for c in self._cases]
-        self._choices.clear()
-        self._forecasts = []
+        self._forget_plans()
 
     def _audit(self, case: Case, expected: Forecast, chance: float) -> None:
         """Score a plan on a case that had no part in choosing it."""
@@ -244,12 +257,16 @@ class Learner:
 
     def _replan(self) -> None:
         self._unplanned = 0
-        self._choices: dict[float, Choice] = {}
-        self._forecasts: list[Forecast] = []
+        self._forget_plans()
         is_priced = self._start.cost[self.home] or self._priced[self.home] >= _PRICED
         self._cost = self._costs() if is_priced else (0.0,) * len(self._paid)
         self._is_steady = [self._repeats_itself(arm) for arm in range(len(self._cost))]
         self._plain_cost = self._choice(1).cost
+
+    def _forget_plans(self) -> None:
+        """They are searched for again when next needed, so that many labels cost one search."""
+        self._choices: dict[float, Choice] = {}
+        self._forecasts: list[Forecast] = []
 
     def _repeats_itself(self, arm: int) -> bool:
         repeated = [case.samples[arm] for case in self._cases if len(case.samples[arm]) > 1]
@@ -261,7 +278,7 @@ class Learner:
         if samples not in self._choices:
             self._forecasts = self._forecasts or planning.forecast(self.profile)
             fitting = [each for each in self._forecasts if len(each.plan.steps) < samples]
-            self._choices[samples] = planning.choose(fitting, self.rule.tolerance, self.rule.effort)
+            self._choices[samples] = self.rule.choose(fitting, self.profile)
         return self._choices[samples]
 
     def _repeats(self, arm: int, *, again: bool) -> int:
@@ -271,15 +288,15 @@ class Learner:
         is_tiny = 0 < self._cost[arm] < self._plain_cost / 10
         if not is_tiny or (self._is_steady[arm] and not again):
             return 1
-        return planning.MOST_REPEATS if len(self._cost) == 2 else 2
+        return 3 if len(self._cost) == 2 else 2
 
     def _chance_of_check(self, limits: Limits) -> float:
         if self._begun <= _UNCHECKED or limits.samples < 2 or not self.rule.tolerance:
             return 0.0
         if len(self._cases) + self._checking < _FIRST_CHECKS:
             return 1.0
-        if not self._plain_cost or not self._cost[self.home]:
-            return 0.5  # Nothing has come back yet.
+        if not self._cost[self.home]:
+            return _BLIND_CHANCE
         choice, home = self._choice(limits.samples), self.home
         checking = self._cost[home] if self._is_steady[home] else self._forecasts[0].cost
         for arm, cost in enumerate(self._cost):

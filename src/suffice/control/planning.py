@@ -8,9 +8,9 @@ the chance that the stand-ins were.
 Without labels the harm is a guess, from how the arms agree. Weak arms agree with a strong one more
 than with each other, since it is their only common ground. Arms that agree with each other as much
 as with the home arm are more nearly its equals, or else err alike. And where even the best of them
-seldom agrees with it, the task is hard for all, so that both are often wrong. The guess is never below
-`_LEAST_HARM`, and a plan may lose `tolerance * _LEAST_HARM`. So it never differs on more than
-`tolerance` of the questions, and on fewer if the stand-ins look weak.
+seldom agrees with it, the task is hard for all, so that both are often wrong. The guess is never
+below `_LEAST_HARM`, and a plan may lose `tolerance * _LEAST_HARM`. So it is expected to differ on no
+more than `tolerance` of the questions, and on fewer if the stand-ins look weak.
 
 Labels replace the guess, little by little. An answer that several arms gave is right far more often
 than a lone arm's, so the two kinds of difference each have their own harm. Where labels show that
@@ -38,18 +38,19 @@ TOLERANCE = 0.05
 _LEAST_HARM = 0.18
 _MOST_HARM = 0.7
 _HARM_SLOPE = 3.5
-_LONE_HARM = 0.5
+_LONE_HARM = 0.45
 """The least guess for an answer that only one arm gave."""
-_GUESS_WEIGHT = 4.0
-"""The guess counts as this many labels."""
+_GUESS_WEIGHT, _LONE_WEIGHT = 4.0, 30.0
+"""How many labels each guess counts as. A plan may have hundreds of lone differences, and the few
+that are labelled are those in which the home arm stood alone too."""
 _UNSEEN, _LUCK = 0.5, 0.3
 """A plan is charged this many more differences, and this many standard errors."""
 _UNSEEN_OWN = 0.2
 """The same for one sample of the home arm, whose differences are small."""
 _LABEL_LUCK = 0.3
-_WORTH = 15.0
-"""A point of accuracy is worth this many percent of the cost."""
-_MOST_ARMS, MOST_STEPS, MOST_REPEATS = 5, 5, 3
+_WORTH, _LABELLED_WORTH = 15.0, 80.0
+"""A point of accuracy is worth this many percent of the cost: more, once labels measure it."""
+_MOST_ARMS, MOST_STEPS = 5, 5
 _FEWEST_CASES = 10
 
 _Slot = tuple[int, int]
@@ -82,12 +83,15 @@ class Choice(NamedTuple):
         return self.safe.cost + self.share * (self.bold.cost - self.safe.cost)
 
 
-def choose(forecasts: Sequence[Forecast], tolerance: float, effort: float) -> Choice:
+def choose(forecasts: Sequence[Forecast], tolerance: float, effort: float, *, labelled: bool) -> Choice:
     """The first of `forecasts` is the home arm's own vote, which is always safe."""
     limit = tolerance * _LEAST_HARM / max(effort, 1)
+    worth = (_LABELLED_WORTH if labelled else _WORTH) * min(effort, 4)
+
+    overhead = 0.02 * forecasts[0].cost  # Audits go on, however cheap the plan.
 
     def badness(cost: float, loss: float) -> float:
-        return log(cost) + _WORTH * min(effort, 4) * loss
+        return log(cost + overhead) + worth * loss
 
     allowed = [each for each in forecasts[1:] if tolerance and each.loss <= limit]
     safe = min([forecasts[0], *allowed], key=lambda each: badness(each.cost, each.loss))
@@ -148,6 +152,8 @@ class _Search:
         self._home = home = profile.home
         self._cost = [max(cost, 1e-4 * max(profile.cost), 1e-12) for cost in profile.cost]
         self._cases = cases = [case for case in profile.cases if case.samples[home]]
+        self._views = len(cases) / len({case.number for case in cases}) if cases else 1
+        """Cases for each question. Those of one question share much of their luck."""
         self._labelled = 0
         self._own, self._vote_sizes = _Source(), _Column()
         self._slots: dict[_Slot, _Source] = defaultdict(_Source)
@@ -181,9 +187,10 @@ class _Search:
         if len(own) > 1:
             self._own.add(bits, case, shares, None)
             self._vote_sizes.add(bits, _vote_size(own))
+        repeats = MOST_STEPS if len(case.samples) <= 4 else 3  # The work goes as slots squared.
         by_answer: dict[int, list[_Slot]] = defaultdict(list)
         for arm, answers in enumerate(case.samples):
-            for repeat, answer in enumerate(() if arm == self._home else answers[:MOST_REPEATS]):
+            for repeat, answer in enumerate(() if arm == self._home else answers[:repeats]):
                 source = self._slots[arm, repeat]
                 source.add(bits, case, shares, answer)
                 if answer:
@@ -269,13 +276,13 @@ class _Search:
             plan = plan._replace(confidence=(matches + 1) / (share * count + 2))
             backed = [(source, those & source.backed) for source, those in taken]
             lone = [(source, those & ~source.backed) for source, those in taken]
-            for kind, guess in (backed, self._harm), (lone, max(self._harm, _LONE_HARM)):
-                likely, error = self._loss(kind, guess)
+            for likely, error in (
+                self._loss(backed, self._harm, _GUESS_WEIGHT),
+                self._loss(lone, max(self._harm, _LONE_HARM), _LONE_WEIGHT),
+            ):
                 loss, hoped = loss + likely + _LUCK * error, hoped + likely - error
-            loss, hoped = (
-                (loss + _UNSEEN * max(self._harm, _LONE_HARM / plan.quorums[0])) / count,
-                hoped / count,
-            )
+            unseen = self._views * _UNSEEN * max(self._harm, _LONE_HARM / plan.quorums[0])
+            loss, hoped = (loss + unseen) / count, hoped / count
 
         # Only cases with several samples of the home arm show what its vote costs and gains.
         voted = cases & self._own.asked
@@ -283,14 +290,14 @@ class _Search:
         once = self._cost[self._home] * (1 - share if cases else 1)
         yield Forecast(plan, spent / count + once * size, loss, hoped, share)
         if voted:
-            likely, error = self._loss([(self._own, voted & left)], _LONE_HARM)
-            unseen = _UNSEEN_OWN * _LONE_HARM * (1 - share)
+            likely, error = self._loss([(self._own, voted & left)], _LONE_HARM, _GUESS_WEIGHT)
+            unseen = self._views * _UNSEEN_OWN * _LONE_HARM * (1 - share)
             loss += (likely + unseen) / voted.bit_count()
             hoped += likely / voted.bit_count()
         if voted or count >= _FEWEST_CASES:
             yield Forecast(plan._replace(once=True), spent / count + once, loss, hoped, share)
 
-    def _loss(self, answers: Sequence[tuple[_Source, int]], guess: float) -> tuple[float, float]:
+    def _loss(self, answers: Sequence[tuple[_Source, int]], guess: float, trust: float) -> tuple[float, float]:
         """The right answers lost on these cases, and the standard error of that."""
         differences = labelled = harm = 0.0
         for source, cases in answers:
@@ -298,10 +305,10 @@ class _Search:
             if known := cases & self._labelled:
                 labelled += source.differences.total(known)
                 harm += source.harms.total(known)
-        weight = _GUESS_WEIGHT + labelled
-        rate = (_GUESS_WEIGHT * guess + harm) / weight
-        doubt = _LABEL_LUCK * sqrt(labelled) / weight
-        return differences * (rate + doubt), sqrt(differences) * max(rate, _LEAST_HARM)
+        weight = trust + labelled / self._views
+        rate = (trust * guess + harm / self._views) / weight
+        doubt = _LABEL_LUCK * sqrt(labelled / self._views) / weight
+        return differences * (rate + doubt), sqrt(differences * self._views) * max(rate, _LEAST_HARM)
 
 
 def _quorums(length: int) -> list[tuple[int, ...]]:

@@ -77,6 +77,11 @@ class Profile:
         """The arm that others stand in for: the first, unless gold answers have shown a better."""
         return self.rank.index(max(self.rank)) if self.rank else 0
 
+    @property
+    def labels(self) -> int:
+        """How many of its cases have a gold answer."""
+        return sum(case.gold is not None for case in self.cases)
+
     def disputed(self) -> list[Case]:
         """Unlabelled cases in which other arms outvoted the home arm, the most useful first."""
         challenges = {c: c.challenge(self.home) for c in reversed(self.cases) if c.gold is None}

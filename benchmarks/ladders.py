@@ -1,0 +1,340 @@
+"""What a Solver with several arms saves by learning from its traffic, and what it loses.
+
+    python benchmarks/ladders.py FOLDER [PART ...]
+
+FOLDER holds ladders/, with one reply from each model and the best model first, and multi/, with
+many replies from each arm. Each has a prices.json. A stream is 3,000 questions drawn with
+replacement, from a cold start, with all learning paid for. Gold only scores, except where a part
+says that it labels. The part "bargain" needs `pip install bargain`. Output is Markdown.
+"""
+
+import argparse
+import asyncio
+import random
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from importlib import import_module
+from itertools import product
+from pathlib import Path
+from statistics import fmean, geometric_mean
+from typing import Any, NamedTuple
+from unittest.mock import patch
+
+import numpy as np
+from controller import load, saving, table
+
+from suffice import Solver
+from suffice.backends import Choice, Reply, Request, Tokens
+from suffice.bench.replay import replay, replay_learning
+from suffice.control import Adaptive, Billing, Fixed, LeadBy, Profile, learner, planning
+from suffice.control.cases import Case
+from suffice.control.counting import top_two
+from suffice.recording import RecordedArm, RecordedQuestion
+from suffice.testing import FakeModel
+
+STREAM, BUDGET = 3000, 16
+LABELS, LABELLED_AT = 20, 300
+Questions = Sequence[RecordedQuestion]
+
+
+@dataclass(frozen=True)
+class Ladder:
+    name: str
+    questions: Questions
+    prices: dict[str, tuple[float, float]]
+    """Of its arms, in order."""
+
+    def stream(self, seed: int) -> list[RecordedQuestion]:
+        return random.Random(seed).choices(self.questions, k=STREAM)
+
+    def only(self, label: str, places: Iterable[int]) -> "Ladder":
+        arms = [list(self.prices)[place] for place in places]
+        return Ladder(f"{self.name}, {label}", self.questions, {a: self.prices[a] for a in arms})
+
+    def call(self, question: RecordedQuestion, arm: str) -> float:
+        recorded = question.arms[arm]
+        return Billing(*self.prices[arm]).request_cost(recorded.prompt_tokens, recorded.mean_reply)
+
+
+class Answered(NamedTuple):
+    answer: str | None
+    cost: float
+    time: float = 0.0
+    confidence: float = 0.0
+
+
+class Figures(NamedTuple):
+    """Against one call of the first model."""
+
+    cheaper: float
+    points: float
+    differ: float
+    time: float
+    overconfidence: float
+
+
+Runner = Callable[[Ladder, Questions, int], Sequence[Answered]]
+
+
+def first_of(question: RecordedQuestion) -> RecordedArm:
+    return next(iter(question.arms.values()))
+
+
+def learning(labels: int = 0, **settings: Any) -> Runner:
+    def run(ladder: Ladder, stream: Questions, seed: int) -> list[Answered]:
+        pupil = learner.Learner(list(ladder.prices), Adaptive(**settings), seed)
+        runs = replay_learning(stream, pupil, BUDGET, prices=ladder.prices, seed=seed)
+        answered: list[Answered] = []
+        golds = {}
+        for question, (one, case, answers) in zip(stream, runs, strict=True):
+            answered.append(Answered(one.verdict.answer, one.cost, one.time, one.verdict.confidence))
+            if case:
+                golds[case.number] = Case.of(0, answers, question.gold).gold or 0
+            if len(answered) == LABELLED_AT:
+                for disputed in pupil.profile.disputed()[:labels]:
+                    pupil.label(disputed.number, golds[disputed.number])
+        return answered
+
+    return run
+
+
+def solving(labels: int = 0) -> Runner:
+    """A plain Solver's `solve_many`, with hundreds of questions in flight."""
+
+    async def run(ladder: Ladder, stream: Questions) -> list[Answered]:
+        def model(arm: str) -> FakeModel:
+            def reply(request: Request) -> Reply:
+                recorded = stream[int(str(request.affinity))].arms[arm]
+                tokens = Tokens(recorded.prompt_tokens, recorded.completion_tokens[0])
+                return Reply([Choice(recorded.answers[0] or "")], tokens)
+
+            return FakeModel(reply, name=arm, price=ladder.prices[arm])
+
+        answered = []
+        async with Solver([*map(model, ladder.prices)], kind=lambda text: text or None) as solver:
+            for part in range(LABELLED_AT * bool(labels)), range(LABELLED_AT * bool(labels), STREAM):
+                for question, _ in solver.disputes(labels):
+                    solver.label(question, stream[int(str(question))].gold)
+                async for result in solver.solve_many(map(str, part)):
+                    cost = result.usage.usd or 0
+                    answered.append(Answered(result.answer and result.text, cost, 0, result.confidence))
+        return answered
+
+    return lambda ladder, stream, _: asyncio.run(run(ladder, stream))
+
+
+def bargain(target: float) -> Runner:
+    """Its proxy is the vote of all the cheap models, scored by its lead."""
+    package = import_module("BARGAIN")
+
+    def run(ladder: Ladder, stream: Questions, seed: int) -> list[Answered]:
+        first, *cheap = ladder.prices
+        costs = [0.0] * len(stream)
+
+        def proxy_func(place: str) -> tuple[str, float]:
+            question = stream[int(place)]
+            costs[int(place)] += sum(ladder.call(question, arm) for arm in cheap)
+            given = [answer for arm in cheap if (answer := question.arms[arm].answers[0])]
+            votes = {answer: given.count(answer) for answer in given}
+            top, second = top_two(votes)
+            return max(votes, key=votes.__getitem__, default=""), (top - second) / len(cheap)
+
+        def oracle_func(place: str, proposed: str) -> tuple[bool, str]:
+            costs[int(place)] += ladder.call(stream[int(place)], first)
+            answer = stream[int(place)].arms[first].answers[0] or ""
+            return answer == proposed, answer
+
+        proxy, oracle = package.Proxy(verbose=False), package.Oracle(verbose=False)
+        proxy.proxy_func, oracle.oracle_func = proxy_func, oracle_func
+        rule = package.BARGAIN_A(proxy, oracle, target=target, verbose=False, seed=seed)
+        answers = rule.process([str(place) for place in range(len(stream))])
+        return [Answered(answer or None, cost) for answer, cost in zip(answers, costs, strict=True)]
+
+    return run
+
+
+def measure(ladder: Ladder, runner: Runner, seeds: int) -> Figures:
+    pairs: list[tuple[RecordedQuestion, Answered]] = []
+    for seed in range(seeds):
+        stream = ladder.stream(seed)
+        pairs += zip(stream, runner(ladder, stream, seed), strict=True)
+    first = next(iter(ladder.prices))
+    differ = fmean(ours.answer != first_of(q).answers[0] for q, ours in pairs)
+    return Figures(
+        sum(ladder.call(q, first) for q, _ in pairs) / sum(ours.cost for _, ours in pairs),
+        100 * fmean((a.answer == q.gold) - (first_of(q).answers[0] == q.gold) for q, a in pairs),
+        differ,
+        sum(ours.time for _, ours in pairs) / sum(first_of(q).mean_reply for q, _ in pairs),
+        fmean(ours.confidence for _, ours in pairs) - (1 - differ),
+    )
+
+
+def summary(figures: Sequence[Figures]) -> list[str]:
+    cheaper, points, differ, time, overconfidence = zip(*figures, strict=True)
+    return [
+        f"{geometric_mean(cheaper):.2f}",
+        f"{fmean(points):+.2f}",
+        f"{min(points):+.2f}",
+        f"{1 / min(cheaper) - 1:+.1%}",
+        f"{max(differ):.1%}",
+        f"{fmean(time):.2f}" if any(time) else "",
+    ]
+
+
+def compare(title: str, ladders: Sequence[Ladder], runners: dict[str, Runner], seeds: int) -> None:
+    found = {name: [measure(each, run, seeds) for each in ladders] for name, run in runners.items()}
+    header = ["times cheaper", "points", "points, worst", "cost, dearest", "most differing", "time"]
+    table(title, ["", *header], ([name, *summary(each)] for name, each in found.items()))
+    cells = [[f"{f.cheaper:.2f}x, {f.points:+.1f}" for f in each] for each in found.values()]
+    table("By ladder", ["", *found], zip((each.name for each in ladders), *cells, strict=True))
+    if (worst := max(f.overconfidence for f in next(iter(found.values())))) > -0.5:
+        print(f"\nMean confidence less agreement with the first model, at most: {worst:+.3f}.")
+
+
+def spoilt(question: RecordedQuestion, share: float, draw: random.Random, *, alike: bool) -> RecordedQuestion:
+    """Each cheap model is wrong on `share` more of the questions: all in one way, if `alike`."""
+    (first, own), *cheap = question.arms.items()
+    together = draw.random()
+    arms = {first: own}
+    for name, arm in cheap:
+        is_spoilt = (together if alike else draw.random()) < share
+        arms[name] = replace(arm, answers=["wrong" if alike else name]) if is_spoilt else arm
+    return replace(question, arms=arms)
+
+
+def weakened(ladders: Sequence[Ladder]) -> list[Ladder]:
+    draw, made = random.Random(0), []
+    for ladder in {each.name.partition("__")[0]: each for each in ladders}.values():
+        made += [ladder.only("one cheap", [0, 1]), ladder.only("last two", [0, -2, -1])]
+        for label, share, alike in ("30% astray", 0.3, False), ("10% wrong alike", 0.1, True):
+            questions = [spoilt(q, share, draw, alike=alike) for q in ladder.questions]
+            made.append(Ladder(f"{ladder.name}, {label}", questions, ladder.prices))
+    return made
+
+
+def drift(ladders: Sequence[Ladder], seeds: int) -> None:
+    """Recovery is the start of the first 200 questions that differ within the tolerance."""
+    rows, half = [], STREAM // 2
+    for (share, alike), (name, runner) in product(
+        [(1, True), (0.3, True), (0.5, False)], {"replay": learning(), "Solver": solving()}.items()
+    ):
+        waits = []
+        for ladder, seed in product(ladders, range(seeds)):
+            stream, draw = ladder.stream(seed), random.Random(seed)
+            stream[half:] = [spoilt(q, share, draw, alike=alike) for q in stream[half:]]
+            pairs = list(zip(stream, runner(ladder, stream, seed), strict=True))[half:]
+            differs = [ours.answer != first_of(q).answers[0] for q, ours in pairs]
+            within = (n for n in range(half) if fmean(differs[n : n + 200]) <= planning.TOLERANCE)
+            waits.append(next(within, half))
+        how = f"{share:.0%} of answers, {'alike' if alike else 'each in its own way'}"
+        rows.append([how, name, round(fmean(waits)), max(waits)])
+    table("Questions until it is back within tolerance", ["spoilt", "", "mean", "most"], rows)
+
+
+def many_samples(sets: Sequence[Ladder], seeds: int) -> None:
+    rows, ratios = [], []
+    for each in sets:
+
+        def sweep(arm: str, leads: Sequence[int], repeats: int, each: Ladder = each) -> Any:
+            options: dict[str, Any] = {"arms": [arm], "prices": each.prices}
+            options["repeats"] = 1 + repeats // len(each.questions)
+            runs = [replay(each.questions, LeadBy(k), BUDGET, **options) for k in leads]
+            return np.array([(run.cost, fmean(run.scores(split_ties=True))) for run in runs])
+
+        best = max(each.prices, key=lambda arm: sweep(arm, [3], 2000)[0, 1])
+        order = sorted(range(len(each.prices)), key=lambda place: list(each.prices)[place] != best)
+        ladder, curve = each.only("", order), sweep(best, [1, 2, 3, 4], 15_000)
+        # Whole shuffles, so that both sides meet each question equally often.
+        costs, right = [], []
+        for seed in range(seeds):
+            stream = [*each.questions] * round(STREAM / len(each.questions))
+            random.Random(seed).shuffle(stream)
+            for question, ours in zip(stream, learning()(ladder, stream, seed), strict=True):
+                costs.append(ours.cost)
+                right.append(ours.answer == question.gold)
+        ratios.append(saving(curve, fmean(costs), fmean(right)))
+        points = [f"{100 * (fmean(right) - accuracy):+.1f}" for accuracy in curve[[0, 2], 1]]
+        rows.append([each.name, f"{fmean(costs) / curve[0, 0]:.2f}", *points, f"{ratios[-1]:.2f}"])
+    table(
+        "Many samples from each arm, the best arm first and no labels",
+        ["set", "cost, in its samples", "points on one sample", "on lead-by-3", "times cheaper"],
+        [*rows, ["all", "", "", "", f"{geometric_mean(ratios):.2f}"]],
+    )
+
+
+def calibrations(ladders: Sequence[Ladder], count: int = 207) -> None:
+    """Each is scored on the questions that it wasn't fitted on."""
+    points, cheaper = [], []
+    for seed in range(count):
+        ladder = ladders[seed % len(ladders)]
+        questions = random.Random(seed).sample(ladder.questions, len(ladder.questions))
+        rule = Adaptive(profile=Profile.fit(questions[:50], ladder.prices))
+        ours = replay(questions[50:], rule, BUDGET, prices=ladder.prices)
+        alone = replay(questions[50:], Fixed(), 1, prices=ladder.prices)
+        points.append(100 * (ours.accuracy - alone.accuracy))
+        cheaper.append(alone.cost / ours.cost)
+    figures = f"{geometric_mean(cheaper):.2f}", f"{fmean(points):+.2f}", f"{min(points):+.2f}"
+    table(
+        "Calibrated on 50 labelled questions, not counting their cost",
+        ["calibrations", "losing over 3 points", "times cheaper", "points", "points, worst"],
+        [[count, sum(each < -3 for each in points), *figures]],
+    )
+
+
+def left_out(ladders: Sequence[Ladder], seeds: int) -> None:
+    """For each task, take the cheapest constants that lose under a point on the other tasks."""
+    found = {}
+    for slope, unseen, spend in product([2.0, 3.5], [0.2, 0.5], [12.0, 24.0]):
+        with patch.multiple(planning, _HARM_SLOPE=slope, _UNSEEN=unseen), patch.object(learner, "_SPEND", spend):
+            found[slope, unseen, spend] = [measure(each, learning(), seeds) for each in ladders]
+    tasks = [each.name.partition("__")[0] for each in ladders]
+
+    def merit(constants: tuple[float, float, float], task: str) -> tuple[float, float]:
+        others = [f for f, its in zip(found[constants], tasks, strict=True) if its != task]
+        return min(-1, *(f.points for f in others)), geometric_mean(f.cheaper for f in others)
+
+    chosen = {task: max(found, key=lambda c: merit(c, task)) for task in tasks}  # noqa: B023
+    held = [found[chosen[task]][place] for place, task in enumerate(tasks)]
+    header = ["times cheaper", "points", "points, worst", "cost, dearest", "most differing", "time"]
+    table("Each task under constants chosen without it", header, [summary(held)])
+    print(f"\nHarm slope, unseen differences and spend, by the task left out: {chosen}.")
+
+
+def read(folder: Path) -> list[Ladder]:
+    sets = [load(path, 0, replace=True) for path in sorted(folder.glob("*.jsonl"))]
+    return [Ladder(each.name, each.questions, dict(each.prices or {})) for each in sets]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("parts", nargs="*", help="(default: all but bargain)")
+    parser.add_argument("--seeds", type=int, default=4)
+    args = parser.parse_args()
+    ladders, seeds = read(args.folder / "ladders"), args.seeds
+    replays = {
+        "no labels": learning(),
+        "20 labels": learning(LABELS),
+        "hurry": learning(hurry=True),
+        "tolerance 0.02": learning(tolerance=0.02),
+        "tolerance 0.1": learning(tolerance=0.1),
+    }
+    solvers = {"no labels": solving(), "20 labels": solving(LABELS)}
+    parts: dict[str, Callable[[], None]] = {
+        "replay": lambda: compare("Replayed", ladders, replays, seeds),
+        "solver": lambda: compare("Through a Solver", ladders, solvers, seeds),
+        "weakened": lambda: compare("Weakened", weakened(ladders), {"no labels": learning()}, seeds),
+        "drift": lambda: drift(ladders, seeds),
+        "multi": lambda: many_samples(read(args.folder / "multi"), seeds),
+        "calibrations": lambda: calibrations(ladders),
+        "left-out": lambda: left_out(ladders, seeds),
+        "bargain": lambda: compare("BARGAIN", ladders, {f"target {t}": bargain(t) for t in (0.98, 0.95)}, seeds),
+    }
+    if not ladders or {*args.parts} - {*parts}:
+        parser.error(f"give a folder that holds ladders/, and parts among {', '.join(parts)}")
+    for name in args.parts or list(parts)[:-1]:
+        parts[name]()
+
+
+if __name__ == "__main__":
+    main()

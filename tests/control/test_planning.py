@@ -1,0 +1,99 @@
+import random
+from dataclasses import replace
+
+import pytest
+
+from suffice.control import Adaptive, Profile
+from suffice.control.cases import Case, difference
+from suffice.control.planning import forecast
+from suffice.control.routing import Plan
+from suffice.errors import InputError
+from tests.control.worlds import PRICES, drawn, play, recording, tally
+
+PAIR = Plan(0, (2, 1), (2, 2), once=True, confidence=0.93)
+
+
+def profile_of(rows, cost=(20.0, 2.0, 1.0)):
+    """A row has a letter from each arm, and then perhaps the gold one."""
+    cases = [Case.of(n, list(row[:3]), row[3:] or None) for n, row in enumerate(rows)]
+    return Profile(("a", "b", "c"), len(rows), cost, cases=tuple(cases))
+
+
+def choice(profile, **settings):
+    return Adaptive(**settings).choose(forecast(profile), profile)
+
+
+@pytest.mark.parametrize(
+    ("scripts", "answer", "samples"),
+    [("xyy", "y", [0, 1, 1]), ("xyz", "x", [1, 1, 1]), ("x-y", "x", [1, 1, 1])],
+)
+def test_stand_ins_answer_only_if_they_agree(scripts, answer, samples):
+    stop, verdict, tallies = play(Adaptive().following(PAIR), *scripts)
+    assert (stop, verdict.answer, drawn(tallies)) == ("settled", answer, samples)
+    assert (verdict.confidence == 0.93) == (answer == "y")
+
+
+def test_a_hopeless_plan_is_left_early_and_a_hurry_starts_every_step():
+    plan = Plan(0, (1, 2, 3), (2, 2, 3), once=True)
+    assert drawn(play(Adaptive().following(plan), *"xyzy")[2]) == [1, 1, 1, 0]
+    fresh = [tally(room=9) for _ in range(4)]
+    assert Adaptive().following(plan._replace(quorums=(2, 2, 2))).decide(fresh).launch == [0, 1, 1, 0]
+    assert Adaptive(hurry=True).following(plan).decide(fresh).launch == [0, 1, 1, 1]
+
+
+def test_stand_ins_short_of_their_quorum_are_not_trusted():
+    verdict = Adaptive().following(PAIR).verdict([tally(), tally(), tally("y")])
+    assert (verdict.answer, verdict.confidence) == ("y", 0.5)
+
+
+def test_one_sample_without_a_vote_is_not_enough():
+    assert play(Adaptive().following(Plan(once=True)), "-xx", "y")[1].answer == "x"
+
+
+def test_forecasts_match_the_rule_followed_case_by_case():
+    draw = random.Random(0)
+    rows = [[draw.choices(["x", "x", "y", "z", None], k=n) for n in (1, 3, 3)] for _ in range(80)]
+    profile = profile_of(rows)
+    forecasts = [each for each in forecast(profile) if each.plan.once]
+    assert len(forecasts) > 30
+    for each in forecasts:
+        ends = [each.plan.follow(row) for row in rows]
+        paid = [(*each.plan.steps[: end.done], *([] if end.taken else [0])) for end in ends]
+        assert each.cost == pytest.approx(sum(profile.cost[a] for p in paid for a in p) / 80)
+        assert each.taken == pytest.approx(sum(bool(end.taken) for end in ends) / 80)
+
+
+def test_an_arms_own_variation_is_no_difference():
+    assert difference({1: 0.75, 2: 0.25}, 2) == 0.5
+    assert difference({1: 0.75, 2: 0.25}, None) == 0.125
+    assert (difference({1: 1.0}, 2), difference({1: 1.0}, None)) == (1, 0)
+
+
+def test_tolerance_bounds_the_share_of_answers_that_differ():
+    profile = profile_of(["xxx"] * 270 + ["xyy"] * 30)
+    assert choice(profile, tolerance=0.15).safe.plan.steps
+    tight = choice(profile, tolerance=0.02)
+    assert not tight.safe.plan.steps
+    assert 0.01 < tight.share * 0.1 <= 0.02
+    assert choice(profile, tolerance=0).share == 0
+
+
+@pytest.mark.parametrize(("gold", "stands_in"), [("y", True), ("x", False)])
+def test_labels_say_who_was_right(gold, stands_in):
+    profile = profile_of(["xxx"] * 170 + ["xyy"] * 10 + ["xyy" + gold] * 20)
+    assert bool(choice(profile).safe.plan.steps) == stands_in
+    assert len(profile.disputed()) == 10
+
+
+def test_a_calibration_without_gold_trusts_the_first_arm():
+    profile = Profile.fit([replace(q, gold=None) for q in recording(150)], PRICES)
+    rule = Adaptive(profile=profile.select(["dear/cot", "cheap/cot"]))
+    _, verdict, tallies = play(rule, "a", "b")
+    assert (drawn(tallies)[0], verdict.p_correct) == (0, None)
+    assert play(rule, "a", "bcdef")[1].answer == "a"
+
+
+@pytest.mark.parametrize("tolerance", [-0.1, 1, float("nan"), "low"])
+def test_a_bad_tolerance_is_refused(tolerance):
+    with pytest.raises(InputError, match="tolerance"):
+        Adaptive(tolerance=tolerance)

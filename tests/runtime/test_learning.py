@@ -1,0 +1,144 @@
+"""A Solver with several arms learns from its traffic."""
+
+import random
+import subprocess
+import sys
+
+import pytest
+
+from suffice import Budget, Profile, Solver
+from suffice.errors import InputError
+from suffice.testing import FakeModel
+from tests.runtime.helpers import says
+
+
+def ladder(shared_error=lambda n: False, prices=(30, 2, 1), **settings):
+    """The first is always right. The others each go their own way on every fifth question."""
+
+    def model(place, price):
+        def reply(request):
+            n = int(request.affinity.split()[0])
+            return says(n if not place else -1 if shared_error(n) else n + place * (n % 5 == 0))
+
+        return FakeModel(reply, name=f"m{place}", price=price and (price, price), **settings)
+
+    return [model(place, price) for place, price in enumerate(prices)]
+
+
+def sometimes(share):
+    return lambda n: random.Random(n).random() < share
+
+
+async def answer(solver, numbers, *budget, **options):
+    questions = [f"{n} secret" for n in numbers]
+    return [result async for result in solver.solve_many(questions, *budget, **options)]
+
+
+def wrong(results, numbers):
+    return sum(r.answer != str(n) for r, n in zip(results, numbers, strict=True)) / len(results)
+
+
+@pytest.mark.parametrize("settings", [{}, {"temperature": 0}])
+async def test_it_learns_to_pay_less_than_one_call_and_says_so(settings):
+    models, numbers = ladder(sometimes(0.01), **settings), range(1200)
+    solver = Solver(models, kind="number")
+    results = await answer(solver, numbers)
+    one_call = 1200 * (await Solver(models[0], kind="number").solve("1 secret", 1)).usage.usd
+    savings = solver.savings
+    assert solver.usage.usd < one_call / 1.7
+    assert (savings.spent, savings.one_call) == pytest.approx((solver.usage.usd, one_call))
+    assert savings.interval[0] <= wrong(results, numbers) <= min(savings.interval[1], 0.02)
+    assert savings.stood_in == sum(all(s.arm != "m0/cot" for s in r.samples) for r in results)
+    assert {result.stop_reason for result in results} == {"settled"}
+
+
+@pytest.mark.parametrize("prices", [(30, 2, 1), (None, None, None)])
+async def test_useless_arms_cost_little_more_than_one_call(prices):
+    models, numbers = ladder(lambda n: True, prices), range(1500)
+    solver = Solver(models, kind="number")
+    assert wrong(await answer(solver, numbers), numbers) < 0.02
+    weights = [(price or 30) / 30 for price in prices]
+    assert sum(w * len(m.requests) for w, m in zip(weights, models, strict=True)) < 1.1 * 1500
+
+
+async def test_it_notices_when_the_cheap_arms_turn_bad():
+    results = await answer(Solver(ladder(lambda n: n >= 800), kind="number"), range(1600))
+    assert wrong(results[:800], range(800)) == 0
+    assert wrong(results[1100:], range(1100, 1600)) < 0.05
+
+
+@pytest.mark.parametrize("settings", [{"learn": False}, {"tolerance": 0}])
+async def test_it_can_be_turned_off(settings):
+    models = ladder()
+    await answer(Solver(models, kind="number", **settings), range(100))
+    assert [len(model.requests) for model in models] == [200, 0, 0]
+
+
+@pytest.mark.parametrize("budget", [Budget(samples=1), Budget(samples=2), Budget(tokens=300)])
+async def test_learning_stays_inside_a_budget_and_leaves_room_for_the_first_arm(budget):
+    results = await answer(Solver(ladder(), kind="number"), range(300), budget)
+    assert max(r.usage.samples for r in results) <= (budget.samples or 40)
+    assert max(r.usage.tokens for r in results) <= (budget.tokens or 1000)
+    assert wrong(results, range(300)) <= 0.05
+
+
+async def test_learning_stays_inside_a_total():
+    solver = Solver(ladder(), kind="number")
+    results = await answer(solver, range(300), total=450)
+    assert solver.usage.samples <= 450
+    assert wrong(results, range(300)) <= 0.05
+
+
+async def test_labels_that_side_with_the_cheap_arms_move_traffic_to_them():
+    solver = Solver(ladder(sometimes(0.3)), kind="number")
+    await answer(solver, range(300))
+    disputes = solver.disputes(20)
+    assert [d.answers["m1/cot"][0] for d in disputes] == ["-1"] * 20
+    before = solver.savings.stood_in
+    for dispute in disputes:
+        solver.label(dispute.question, -1.0)
+    assert not {d.question for d in disputes} & {d.question for d in solver.disputes(99)}
+    await answer(solver, range(300, 600))
+    assert before < 50 < 200 < solver.savings.stood_in - before
+    with pytest.raises(InputError, match="dispute"):
+        solver.label("never asked", 1)
+
+
+async def test_a_saved_profile_holds_no_text_and_is_continued(tmp_path):
+    solver = Solver(ladder(), kind="number")
+    await answer(solver, range(1000, 1400))
+    solver.profile.save(path := tmp_path / "profile.json")
+    assert "secret" not in path.read_text()
+    assert Profile.load(path) == solver.profile
+    later = Solver(ladder(), kind="number", profile=path)
+    assert {s.arm for s in (await later.solve("7 secret")).samples} == {"m1/cot", "m2/cot"}
+    assert later.profile.questions == 401
+
+
+async def test_a_resume_pays_nothing_again_and_keeps_what_was_learnt(tmp_path):
+    store, first = tmp_path / "run.db", Solver(ladder(sometimes(0.02)), kind="number")
+    before = await answer(first, range(400), store=store)
+    again = Solver(ladder(sometimes(0.02)), kind="number")
+    after = await answer(again, range(400), store=store)
+    assert [r.answer for r in after] == [r.answer for r in before]
+    assert (again.usage.calls, again.profile) == (0, first.profile)
+    assert again.disputes(5) == first.disputes(5)
+    await answer(again, range(450), store=store)
+    assert (again.profile.questions, again.savings.questions) == (450, 50)
+
+
+async def test_the_label_command_teaches_the_store(tmp_path):
+    store, out = tmp_path / "run.db", tmp_path / "profile.json"
+    rows = [{"question": f"{n} secret", "gold": n} for n in range(80)]
+    solver = Solver(ladder(sometimes(0.3)), kind="number")
+    assert len([r async for r in solver.solve_many(rows, store=store)]) == 80
+    assert solver.profile.labels == 0
+
+    def label(typed, *options):
+        command = [sys.executable, "-m", "suffice", "label", store, "--out", out, *options]
+        shown = subprocess.run(command, input=typed, capture_output=True, text=True, check=True)
+        return shown.stdout, Profile.load(out).labels
+
+    shown, labels = label("-1\n\n-1\n")
+    assert (solver.disputes(1)[0].question in shown, labels) == (True, 2)
+    assert label("", "--use-gold", "-n", "3") == ("", 5)
