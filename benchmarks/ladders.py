@@ -26,7 +26,7 @@ from controller import load, saving, table
 from suffice import Solver
 from suffice.backends import Choice, Reply, Request, Tokens
 from suffice.bench.replay import replay, replay_learning
-from suffice.control import Adaptive, Billing, Fixed, LeadBy, Profile, learner, planning
+from suffice.control import Adaptive, Billing, LeadBy, Profile, learner, planning
 from suffice.control.cases import Case
 from suffice.control.counting import top_two
 from suffice.recording import RecordedArm, RecordedQuestion
@@ -87,7 +87,9 @@ def learning(labels: int = 0, **settings: Any) -> Runner:
         answered: list[Answered] = []
         golds = {}
         for question, (one, case, answers) in zip(stream, runs, strict=True):
-            answered.append(Answered(one.verdict.answer, one.cost, one.time, one.verdict.confidence))
+            answered.append(
+                Answered(one.verdict.answer, one.cost, one.time, one.verdict.confidence)
+            )
             if case:
                 golds[case.number] = Case.of(0, answers, question.gold).gold or 0
             if len(answered) == LABELLED_AT:
@@ -112,12 +114,17 @@ def solving(labels: int = 0) -> Runner:
 
         answered = []
         async with Solver([*map(model, ladder.prices)], kind=lambda text: text or None) as solver:
-            for part in range(LABELLED_AT * bool(labels)), range(LABELLED_AT * bool(labels), STREAM):
+            for part in (
+                range(LABELLED_AT * bool(labels)),
+                range(LABELLED_AT * bool(labels), STREAM),
+            ):
                 for question, _ in solver.disputes(labels):
                     solver.label(question, stream[int(str(question))].gold)
                 async for result in solver.solve_many(map(str, part)):
                     cost = result.usage.usd or 0
-                    answered.append(Answered(result.answer and result.text, cost, 0, result.confidence))
+                    answered.append(
+                        Answered(result.answer and result.text, cost, 0, result.confidence)
+                    )
         return answered
 
     return lambda ladder, stream, _: asyncio.run(run(ladder, stream))
@@ -170,7 +177,7 @@ def measure(ladder: Ladder, runner: Runner, seeds: int) -> Figures:
 
 
 def summary(figures: Sequence[Figures]) -> list[str]:
-    cheaper, points, differ, time, overconfidence = zip(*figures, strict=True)
+    cheaper, points, differ, time, _ = zip(*figures, strict=True)
     return [
         f"{geometric_mean(cheaper):.2f}",
         f"{fmean(points):+.2f}",
@@ -191,7 +198,9 @@ def compare(title: str, ladders: Sequence[Ladder], runners: dict[str, Runner], s
         print(f"\nMean confidence less agreement with the first model, at most: {worst:+.3f}.")
 
 
-def spoilt(question: RecordedQuestion, share: float, draw: random.Random, *, alike: bool) -> RecordedQuestion:
+def spoilt(
+    question: RecordedQuestion, share: float, draw: random.Random, *, alike: bool
+) -> RecordedQuestion:
     """Each cheap model is wrong on `share` more of the questions: all in one way, if `alike`."""
     (first, own), *cheap = question.arms.items()
     together = draw.random()
@@ -215,9 +224,11 @@ def weakened(ladders: Sequence[Ladder]) -> list[Ladder]:
 def drift(ladders: Sequence[Ladder], seeds: int) -> None:
     """Recovery is the start of the first 200 questions that differ within the tolerance."""
     rows, half = [], STREAM // 2
-    for (share, alike), (name, runner) in product(
-        [(1, True), (0.3, True), (0.5, False)], {"replay": learning(), "Solver": solving()}.items()
-    ):
+    for share, alike, name, runner in [
+        (1, True, "Solver", solving()),
+        (0.3, True, "replay", learning()),
+        (0.5, False, "replay", learning()),
+    ]:
         waits = []
         for ladder, seed in product(ladders, range(seeds)):
             stream, draw = ladder.stream(seed), random.Random(seed)
@@ -241,9 +252,9 @@ def many_samples(sets: Sequence[Ladder], seeds: int) -> None:
             runs = [replay(each.questions, LeadBy(k), BUDGET, **options) for k in leads]
             return np.array([(run.cost, fmean(run.scores(split_ties=True))) for run in runs])
 
-        best = max(each.prices, key=lambda arm: sweep(arm, [3], 2000)[0, 1])
+        best = max(each.prices, key=lambda arm: sweep(arm, [2], 700)[0, 1])
         order = sorted(range(len(each.prices)), key=lambda place: list(each.prices)[place] != best)
-        ladder, curve = each.only("", order), sweep(best, [1, 2, 3, 4], 15_000)
+        ladder, curve = each.only("", order), sweep(best, [1, 2, 3, 4], 6000)
         # Whole shuffles, so that both sides meet each question equally often.
         costs, right = [], []
         for seed in range(seeds):
@@ -263,16 +274,18 @@ def many_samples(sets: Sequence[Ladder], seeds: int) -> None:
 
 
 def calibrations(ladders: Sequence[Ladder], count: int = 207) -> None:
-    """Each is scored on the questions that it wasn't fitted on."""
+    """Each is scored on up to 750 questions that it wasn't fitted on."""
     points, cheaper = [], []
     for seed in range(count):
         ladder = ladders[seed % len(ladders)]
         questions = random.Random(seed).sample(ladder.questions, len(ladder.questions))
+        unseen = questions[50:800]
         rule = Adaptive(profile=Profile.fit(questions[:50], ladder.prices))
-        ours = replay(questions[50:], rule, BUDGET, prices=ladder.prices)
-        alone = replay(questions[50:], Fixed(), 1, prices=ladder.prices)
-        points.append(100 * (ours.accuracy - alone.accuracy))
-        cheaper.append(alone.cost / ours.cost)
+        ours = replay(unseen, rule, BUDGET, prices=ladder.prices)
+        first = next(iter(ladder.prices))
+        right = fmean(first_of(q).answers[0] == q.gold for q in unseen)
+        points.append(100 * (ours.accuracy - right))
+        cheaper.append(fmean(ladder.call(q, first) for q in unseen) / ours.cost)
     figures = f"{geometric_mean(cheaper):.2f}", f"{fmean(points):+.2f}", f"{min(points):+.2f}"
     table(
         "Calibrated on 50 labelled questions, not counting their cost",
@@ -284,20 +297,20 @@ def calibrations(ladders: Sequence[Ladder], count: int = 207) -> None:
 def left_out(ladders: Sequence[Ladder], seeds: int) -> None:
     """For each task, take the cheapest constants that lose under a point on the other tasks."""
     found = {}
-    for slope, unseen, spend in product([2.0, 3.5], [0.2, 0.5], [12.0, 24.0]):
-        with patch.multiple(planning, _HARM_SLOPE=slope, _UNSEEN=unseen), patch.object(learner, "_SPEND", spend):
-            found[slope, unseen, spend] = [measure(each, learning(), seeds) for each in ladders]
+    for slope, lone in product([2.0, 3.5], [0.4, 0.55]):
+        with patch.multiple(planning, _HARM_SLOPE=slope, _LONE_HARM=lone):
+            found[slope, lone] = [measure(each, learning(), seeds) for each in ladders]
     tasks = [each.name.partition("__")[0] for each in ladders]
 
-    def merit(constants: tuple[float, float, float], task: str) -> tuple[float, float]:
+    def merit(constants: tuple[float, float], task: str) -> tuple[float, float]:
         others = [f for f, its in zip(found[constants], tasks, strict=True) if its != task]
         return min(-1, *(f.points for f in others)), geometric_mean(f.cheaper for f in others)
 
-    chosen = {task: max(found, key=lambda c: merit(c, task)) for task in tasks}  # noqa: B023
+    chosen = {task: max(found, key=lambda c: merit(c, task)) for task in tasks}
     held = [found[chosen[task]][place] for place, task in enumerate(tasks)]
     header = ["times cheaper", "points", "points, worst", "cost, dearest", "most differing", "time"]
     table("Each task under constants chosen without it", header, [summary(held)])
-    print(f"\nHarm slope, unseen differences and spend, by the task left out: {chosen}.")
+    print(f"\nHarm slope and lone harm, by the task left out: {chosen}.")
 
 
 def read(folder: Path) -> list[Ladder]:
@@ -312,23 +325,23 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=4)
     args = parser.parse_args()
     ladders, seeds = read(args.folder / "ladders"), args.seeds
-    replays = {
-        "no labels": learning(),
-        "20 labels": learning(LABELS),
-        "hurry": learning(hurry=True),
-        "tolerance 0.02": learning(tolerance=0.02),
-        "tolerance 0.1": learning(tolerance=0.1),
-    }
+    replays = {"no labels": learning(), "20 labels": learning(LABELS)}
+    settings = {"hurry": learning(hurry=True), "tolerance 0.1": learning(tolerance=0.1)}
     solvers = {"no labels": solving(), "20 labels": solving(LABELS)}
     parts: dict[str, Callable[[], None]] = {
+        "settings": lambda: compare("Other settings", ladders, settings, seeds),
         "replay": lambda: compare("Replayed", ladders, replays, seeds),
         "solver": lambda: compare("Through a Solver", ladders, solvers, seeds),
-        "weakened": lambda: compare("Weakened", weakened(ladders), {"no labels": learning()}, seeds),
+        "weakened": lambda: compare(
+            "Weakened", weakened(ladders), {"no labels": learning()}, seeds
+        ),
         "drift": lambda: drift(ladders, seeds),
         "multi": lambda: many_samples(read(args.folder / "multi"), seeds),
         "calibrations": lambda: calibrations(ladders),
         "left-out": lambda: left_out(ladders, seeds),
-        "bargain": lambda: compare("BARGAIN", ladders, {f"target {t}": bargain(t) for t in (0.98, 0.95)}, seeds),
+        "bargain": lambda: compare(
+            "BARGAIN", ladders, {f"target {t}": bargain(t) for t in (0.98, 0.95)}, seeds
+        ),
     }
     if not ladders or {*args.parts} - {*parts}:
         parser.error(f"give a folder that holds ladders/, and parts among {', '.join(parts)}")

@@ -5,9 +5,10 @@ from typing import Any
 
 from suffice._budget import Budget
 from suffice._model import Model
+from suffice._runtime.lessons import Dispute
 from suffice._solver import Solver, solve, solve_sync
 from suffice.answers import Structured, extract_answer, same_answer
-from suffice.control import Profile
+from suffice.control import Profile, Savings
 from suffice.errors import SufficeError
 from suffice.result import Result
 from suffice.strategies.arm import Arm
@@ -15,9 +16,11 @@ from suffice.strategies.arm import Arm
 __all__ = [
     "Arm",
     "Budget",
+    "Dispute",
     "Model",
     "Profile",
     "Result",
+    "Savings",
     "Solver",
     "Structured",
     "SufficeError",

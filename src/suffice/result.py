@@ -146,8 +146,9 @@ class Result:
             was reached. The others name a fault, which `error` explains.
         text: A whole reply that gave the answer, or without an answer, the first whole reply.
         votes: The count for each answer, the largest first.
-        confidence: The chance that an endless vote would give this answer, right or wrong.
-        p_correct: The chance that the answer is right. It needs a profile.
+        confidence: The chance that an endless vote would give this answer, right or wrong. If
+            cheaper arms stood in, it is the chance that the first arm would give it.
+        p_correct: The chance that the answer is right. It needs a profile fitted to gold.
         usage: The samples, calls, tokens, dollars and seconds that it took.
         error: What went wrong, if that is why the question stopped.
         trace: The controller's decisions and the samples with their calls, in order.

@@ -37,7 +37,12 @@ def test_a_hopeless_plan_is_left_early_and_a_hurry_starts_every_step():
     plan = Plan(0, (1, 2, 3), (2, 2, 3), once=True)
     assert drawn(play(Adaptive().following(plan), *"xyzy")[2]) == [1, 1, 1, 0]
     fresh = [tally(room=9) for _ in range(4)]
-    assert Adaptive().following(plan._replace(quorums=(2, 2, 2))).decide(fresh).launch == [0, 1, 1, 0]
+    assert Adaptive().following(plan._replace(quorums=(2, 2, 2))).decide(fresh).launch == [
+        0,
+        1,
+        1,
+        0,
+    ]
     assert Adaptive(hurry=True).following(plan).decide(fresh).launch == [0, 1, 1, 1]
 
 

@@ -42,9 +42,14 @@ async def test_profiles_outlast_a_restart_and_are_bounded(tmp_path, monkeypatch)
         models = [Model(f"openai:{name}", base_url=upstream.url) for name in ("dear", "cheap")]
 
         async def run(*names):
-            async with serve(models, profiles=tmp_path) as url, AsyncOpenAI(base_url=url, api_key="-") as client:
+            async with (
+                serve(models, profiles=tmp_path) as url,
+                AsyncOpenAI(base_url=url, api_key="-") as client,
+            ):
                 rig = Rig(upstream, url, client, None)
-                return [await asked(rig, count, suffice={"workload": name}) for name, count in names]
+                return [
+                    await asked(rig, count, suffice={"workload": name}) for name, count in names
+                ]
 
         await run(("a", 8), ("b", 8))
         await run(("sums", 90))

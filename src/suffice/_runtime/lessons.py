@@ -6,7 +6,7 @@ been learnt since. It has been counted already, and teaches nothing more.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import orjson
@@ -28,7 +28,7 @@ _Asked = tuple[Prompt, Kind]
 
 
 class Dispute(NamedTuple):
-    """A question on which cheaper arms outvoted the first, so that its gold answer would teach.
+    """A question on which cheaper arms differed from the first, so that its gold answer would teach.
 
     Attributes:
         question: As it was asked. Give it to `Solver.label`.

@@ -45,10 +45,13 @@ class Case(NamedTuple):
         return Counter(answer for answers in others for answer in answers if answer)
 
     def challenge(self, home: int) -> int:
-        """How many arms agree on an answer that is not `home`'s, if no more agree with `home`."""
-        backers, theirs = self.backers(home), next(iter(self.shares(home)), None)
+        """How much a gold answer would teach, from 0 if no arm differs from `home`, up to 3."""
+        backers, theirs = self.backers(home), next(iter(self.shares(home)), NO_VOTE)
         most = max((count for answer, count in backers.items() if answer != theirs), default=0)
-        return most if theirs and most > backers[theirs] else 0
+        if not (theirs and most):
+            return 0
+        # Plans turn on answers that several arms gave, and above all where `home` stood alone.
+        return 1 if most < 2 else 2 if backers[theirs] else 3
 
 
 def distinct(answers: Answers) -> list[str]:

@@ -1,4 +1,4 @@
-"""Fits a profile to recorded answers. Gold is treated as one more arm, which is always right."""
+"""Fits a profile to recorded answers. Any gold is one more arm, which is always right."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence

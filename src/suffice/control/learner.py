@@ -43,7 +43,7 @@ _SPEND = 24.0
 """After n questions, checks may add this / n to the bill."""
 _IDLE_SPEND = 0.002
 """What they may add where nothing looks like paying."""
-_AUDIT = 0.02
+_AUDIT = 0.015
 _KEPT_CASES = 600
 _STEADY = 16
 """After this many cases in which an arm repeated itself, it is seldom sampled twice."""
@@ -106,12 +106,16 @@ class Turn:
             return decision
         is_answered = bool(decision.stop and home.counts)
         # Under a tight budget the others come last, so as to take nothing that the answer needs.
-        is_roomy = self._limits.cost == math.inf and self._limits.samples >= sum(self.check.samples) + 8
+        is_roomy = (
+            self._limits.cost == math.inf and self._limits.samples >= sum(self.check.samples) + 8
+        )
         if is_answered or (is_roomy and not decision.stop):
             launch = self._unasked(self.check, tallies)
             if any(launch):
                 launch = [sum(pair) for pair in zip_longest(launch, decision.launch, fillvalue=0)]
-                return Decision("checking cheaper arms", launch, worth=decision.worth or _CHECK_WORTH)
+                return Decision(
+                    "checking cheaper arms", launch, worth=decision.worth or _CHECK_WORTH
+                )
         is_awaited = any(tally.pending > tally.late for tally in tallies if tally is not home)
         return WAIT if is_answered and is_awaited else decision
 

@@ -8,13 +8,14 @@ the chance that the stand-ins were.
 Without labels the harm is a guess, from how the arms agree. Weak arms agree with a strong one more
 than with each other, since it is their only common ground. Arms that agree with each other as much
 as with the home arm are more nearly its equals, or else err alike. And where even the best of them
-seldom agrees with it, the task is hard for all, so that both are often wrong. The guess is never
-below `_LEAST_HARM`, and a plan may lose `tolerance * _LEAST_HARM`. So it is expected to differ on no
+seldom agrees with it, the task is hard for all, so both are often wrong. The guess is never
+below `_LEAST_HARM`, and a plan may lose `tolerance * _LEAST_HARM`. So it should differ on no
 more than `tolerance` of the questions, and on fewer if the stand-ins look weak.
 
-Labels replace the guess, little by little. An answer that several arms gave is right far more often
-than a lone arm's, so the two kinds of difference each have their own harm. Where labels show that
-stand-ins are right as often as the home arm, their differences cost nothing, and plans grow bolder.
+Labels replace the guess, little by little. Three kinds of difference each have their own harm:
+several arms against the home arm alone, several against the home arm and fewer others, and the
+rest. Where labels show that stand-ins are right as often as the home arm, their differences cost
+nothing, and plans grow bolder.
 
 The best of many plans on few cases is partly lucky, so each is charged for some differences that
 it didn't show. Among the safe plans, the best has the least log(cost) + `_WORTH` * loss. It seldom
@@ -38,12 +39,14 @@ TOLERANCE = 0.05
 _LEAST_HARM = 0.18
 _MOST_HARM = 0.7
 _HARM_SLOPE = 3.5
-_LONE_HARM = 0.45
+_LONE_HARM = 0.55
 """The least guess for an answer that only one arm gave."""
-_GUESS_WEIGHT, _LONE_WEIGHT = 4.0, 30.0
-"""How many labels each guess counts as. A plan may have hundreds of lone differences, and the few
-that are labelled are those in which the home arm stood alone too."""
-_UNSEEN, _LUCK = 0.5, 0.3
+_GUESS_WEIGHT, _FIRM_WEIGHT = 3.0, 30.0
+"""How many labels a guess counts as: where the home arm stood alone against several, and elsewhere.
+
+A plan may have hundreds of the other differences, so a few lucky labels mustn't excuse them.
+"""
+_UNSEEN, _LUCK = 0.6, 0.3
 """A plan is charged this many more differences, and this many standard errors."""
 _UNSEEN_OWN = 0.2
 """The same for one sample of the home arm, whose differences are small."""
@@ -83,7 +86,9 @@ class Choice(NamedTuple):
         return self.safe.cost + self.share * (self.bold.cost - self.safe.cost)
 
 
-def choose(forecasts: Sequence[Forecast], tolerance: float, effort: float, *, labelled: bool) -> Choice:
+def choose(
+    forecasts: Sequence[Forecast], tolerance: float, effort: float, *, labelled: bool
+) -> Choice:
     """The first of `forecasts` is the home arm's own vote, which is always safe."""
     limit = tolerance * _LEAST_HARM / max(effort, 1)
     worth = (_LABELLED_WORTH if labelled else _WORTH) * min(effort, 4)
@@ -154,7 +159,8 @@ class _Search:
         self._cases = cases = [case for case in profile.cases if case.samples[home]]
         self._views = len(cases) / len({case.number for case in cases}) if cases else 1
         """Cases for each question. Those of one question share much of their luck."""
-        self._labelled = 0
+        self._labelled = self._sided = 0
+        """The cases with a gold answer, and those in which another arm sided with the home arm."""
         self._own, self._vote_sizes = _Source(), _Column()
         self._slots: dict[_Slot, _Source] = defaultdict(_Source)
         self._same: dict[tuple[_Slot, _Slot], int] = defaultdict(int)
@@ -182,6 +188,7 @@ class _Search:
     def _add(self, bits: int, case: Case) -> None:
         shares, own = case.shares(self._home), case.samples[self._home]
         backers = case.backers(self._home)
+        sided = backers[next(iter(shares), 0)]
         if case.gold is not None:
             self._labelled |= bits
         if len(own) > 1:
@@ -195,8 +202,10 @@ class _Search:
                 source.add(bits, case, shares, answer)
                 if answer:
                     by_answer[answer].append((arm, repeat))
-                    if backers[answer] > max(1, backers[next(iter(shares), 0)]):
+                    if backers[answer] > max(sided, 1):
                         source.backed |= bits
+        if sided:
+            self._sided |= bits
         for slots in by_answer.values():
             for slot in slots:
                 for other in slots:
@@ -277,8 +286,9 @@ class _Search:
             backed = [(source, those & source.backed) for source, those in taken]
             lone = [(source, those & ~source.backed) for source, those in taken]
             for likely, error in (
-                self._loss(backed, self._harm, _GUESS_WEIGHT),
-                self._loss(lone, max(self._harm, _LONE_HARM), _LONE_WEIGHT),
+                self._loss(backed, ~self._sided, self._harm, _GUESS_WEIGHT),
+                self._loss(backed, self._sided, self._harm, _FIRM_WEIGHT),
+                self._loss(lone, cases, max(self._harm, _LONE_HARM), _FIRM_WEIGHT),
             ):
                 loss, hoped = loss + likely + _LUCK * error, hoped + likely - error
             unseen = self._views * _UNSEEN * max(self._harm, _LONE_HARM / plan.quorums[0])
@@ -290,25 +300,29 @@ class _Search:
         once = self._cost[self._home] * (1 - share if cases else 1)
         yield Forecast(plan, spent / count + once * size, loss, hoped, share)
         if voted:
-            likely, error = self._loss([(self._own, voted & left)], _LONE_HARM, _GUESS_WEIGHT)
+            likely, error = self._loss([(self._own, voted)], left, _LONE_HARM, _GUESS_WEIGHT)
             unseen = self._views * _UNSEEN_OWN * _LONE_HARM * (1 - share)
             loss += (likely + unseen) / voted.bit_count()
             hoped += likely / voted.bit_count()
         if voted or count >= _FEWEST_CASES:
             yield Forecast(plan._replace(once=True), spent / count + once, loss, hoped, share)
 
-    def _loss(self, answers: Sequence[tuple[_Source, int]], guess: float, trust: float) -> tuple[float, float]:
+    def _loss(
+        self, answers: Sequence[tuple[_Source, int]], within: int, guess: float, trust: float
+    ) -> tuple[float, float]:
         """The right answers lost on these cases, and the standard error of that."""
         differences = labelled = harm = 0.0
         for source, cases in answers:
-            differences += source.differences.total(cases)
-            if known := cases & self._labelled:
+            differences += source.differences.total(cases & within)
+            if known := cases & within & self._labelled:
                 labelled += source.differences.total(known)
                 harm += source.harms.total(known)
         weight = trust + labelled / self._views
         rate = (trust * guess + harm / self._views) / weight
         doubt = _LABEL_LUCK * sqrt(labelled / self._views) / weight
-        return differences * (rate + doubt), sqrt(differences * self._views) * max(rate, _LEAST_HARM)
+        return differences * (rate + doubt), sqrt(differences * self._views) * max(
+            rate, _LEAST_HARM
+        )
 
 
 def _quorums(length: int) -> list[tuple[int, ...]]:

@@ -83,10 +83,9 @@ class Profile:
         return sum(case.gold is not None for case in self.cases)
 
     def disputed(self) -> list[Case]:
-        """Unlabelled cases in which other arms outvoted the home arm, the most useful first."""
+        """Unlabelled cases in which another arm differed from the home arm, the most useful first."""
         challenges = {c: c.challenge(self.home) for c in reversed(self.cases) if c.gold is None}
-        # Plans turn on answers that several arms gave, whether or not all of them did.
-        return sorted(filter(challenges.get, challenges), key=lambda case: challenges[case] < 2)
+        return sorted(filter(challenges.get, challenges), key=lambda case: -challenges[case])
 
     @classmethod
     def blank(cls, arms: Sequence[str]) -> Self:

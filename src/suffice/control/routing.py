@@ -32,7 +32,7 @@ class Plan(NamedTuple):
     confidence: float = 0.0
     """The chance that an answer so taken is the home arm's own."""
     alone: bool = False
-    """Other arms never join the home arm's vote, unless it has none."""
+    """Other arms never join the home arm's vote unless it has none, as after any steps."""
 
     def follow(self, answers: Sequence[Sequence[Answer | None]]) -> "Position[Answer]":
         """Samples count in the plan's order, so that quick replies are not favoured.
@@ -86,7 +86,7 @@ class Routing:
         if self.plan.once and not home.votes and home.room:
             return Decision("one sample will do", on_arm(self.plan.home, 1, tallies), worth=1.0)
         if home.counts and len(home.votes) == 1 and not home.pending:
-            is_greedy = not home.room and any(tally.room for tally in tallies)
+            is_greedy = not home.room and any(t.room or t.votes for t in tallies if t is not home)
             if self.plan.once or is_greedy:
                 return Decision("one sample is enough", stop="settled")
         voters = self._voters(tallies)
@@ -134,7 +134,7 @@ class Routing:
         first, second = top_two(home.counts)
         if first:
             is_split = sum(home.counts.values()) >= _TRIES and first - second <= 1
-            is_stuck = is_split and not self.plan.alone
+            is_stuck = is_split and not (self.plan.alone or self.plan.steps)
         else:
             is_stuck = len(home.votes) > _TRIES or is_silent(home) or not home.room + home.pending
         return [arm, *(other for other in range(len(tallies)) if is_stuck and other != arm)]
