@@ -28,7 +28,7 @@ _Asked = tuple[Prompt, Kind]
 
 
 class Dispute(NamedTuple):
-    """A question on which cheaper arms differed from the first, so that its gold answer would teach.
+    """A question on which cheaper arms differed from the first, so its gold answer would teach.
 
     Attributes:
         question: As it was asked. Give it to `Solver.label`.

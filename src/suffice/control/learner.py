@@ -270,7 +270,7 @@ class Learner:
     def _forget_plans(self) -> None:
         """They are searched for again when next needed, so that many labels cost one search."""
         self._choices: dict[float, Choice] = {}
-        self._forecasts: list[Forecast] = []
+        self._forecasts: Sequence[Forecast] = ()
 
     def _repeats_itself(self, arm: int) -> bool:
         repeated = [case.samples[arm] for case in self._cases if len(case.samples[arm]) > 1]

@@ -27,6 +27,7 @@ A set of cases is an integer with a bit for each, which makes a search take mill
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import combinations, combinations_with_replacement
 from math import log, sqrt
 from typing import NamedTuple
@@ -114,9 +115,10 @@ def choose(
     return Choice(safe, bold, share, is_promising)
 
 
-def forecast(profile: Profile) -> list[Forecast]:
+@lru_cache(maxsize=4)  # `solve` makes a Solver for each question.
+def forecast(profile: Profile) -> Sequence[Forecast]:
     """For the home arm's own vote, and then for every other plan that the cases can judge."""
-    return list(_Search(profile).forecasts())
+    return tuple(_Search(profile).forecasts())
 
 
 class _Column:

@@ -83,7 +83,7 @@ class Profile:
         return sum(case.gold is not None for case in self.cases)
 
     def disputed(self) -> list[Case]:
-        """Unlabelled cases in which another arm differed from the home arm, the most useful first."""
+        """Unlabelled cases in which an arm differed from the home arm, the most useful first."""
         challenges = {c: c.challenge(self.home) for c in reversed(self.cases) if c.gold is None}
         return sorted(filter(challenges.get, challenges), key=lambda case: -challenges[case])
 
