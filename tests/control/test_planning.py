@@ -55,6 +55,11 @@ def test_one_sample_without_a_vote_is_not_enough():
     assert play(Adaptive().following(Plan(once=True)), "-xx", "y")[1].answer == "x"
 
 
+def test_a_first_arm_that_never_mends_a_missing_vote_is_not_asked_again():
+    _, verdict, tallies = play(Adaptive().following(Plan(once=True, retry=False)), "-", "y")
+    assert (verdict.answer, verdict.confidence, drawn(tallies)[0]) == ("y", 0.5, 1)
+
+
 def test_forecasts_match_the_rule_followed_case_by_case():
     draw = random.Random(0)
     rows = [[draw.choices(["x", "x", "y", "z", None], k=n) for n in (1, 3, 3)] for _ in range(80)]

@@ -6,7 +6,7 @@ from math import log, sqrt
 
 from suffice.control.cases import Case
 
-_DEAR_IS_BETTER = 0.5
+_DEAR_IS_BETTER = 0.8
 _MOST_IMAGINED, _SAMPLES = 400, 4
 
 

@@ -96,7 +96,7 @@ class Turn:
         if not self.check:
             newest = self._learner.forecast_for(self._limits, self._draw)
             if home.votes or home.pending:
-                self.plan = self.plan._replace(once=newest.plan.once)
+                self.plan = self.plan._replace(once=newest.plan.once, retry=newest.plan.retry)
             else:
                 # A second sample may prove needless by the time that the first is in.
                 once = newest.plan.once or self._learner.is_about_to_learn

@@ -32,7 +32,7 @@ from itertools import combinations, combinations_with_replacement
 from math import log, sqrt
 from typing import NamedTuple
 
-from suffice.control.cases import Case, difference
+from suffice.control.cases import NO_VOTE, Case, difference
 from suffice.control.profile import Profile
 from suffice.control.routing import Plan
 
@@ -176,7 +176,9 @@ class _Search:
         self._harm = self._guess_harm()
 
     def forecasts(self) -> Iterator[Forecast]:
-        yield from self._endings(Plan(self._home), (1 << len(self._cases)) - 1, 0.0, [])
+        own = [case.samples[self._home] for case in self._cases]
+        plain = Plan(self._home, retry=any(NO_VOTE in answers and any(answers) for answers in own))
+        yield from self._endings(plain, (1 << len(self._cases)) - 1, 0.0, [])
         for length in range(1, MOST_STEPS + 1):
             for steps in combinations_with_replacement(self._arms, length):
                 slots = tuple((arm, steps[:i].count(arm)) for i, arm in enumerate(steps))
@@ -185,7 +187,9 @@ class _Search:
                     cases &= self._slots[slot].asked if slot in self._slots else 0
                 if cases.bit_count() >= _FEWEST_CASES and not any(map(self._is_echo, slots)):
                     for quorums in _quorums(length):
-                        yield from self._try(Plan(self._home, steps, quorums), slots, cases)
+                        yield from self._try(
+                            plain._replace(steps=steps, quorums=quorums), slots, cases
+                        )
 
     def _add(self, bits: int, case: Case) -> None:
         shares, own = case.shares(self._home), case.samples[self._home]

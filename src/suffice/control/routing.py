@@ -33,6 +33,8 @@ class Plan(NamedTuple):
     """The chance that an answer so taken is the home arm's own."""
     alone: bool = False
     """Other arms never join the home arm's vote unless it has none, as after any steps."""
+    retry: bool = True
+    """With `once`: a sample of the home arm that has no vote is worth taking again."""
 
     def follow(self, answers: Sequence[Sequence[Answer | None]]) -> "Position[Answer]":
         """Samples count in the plan's order, so that quick replies are not favoured.
@@ -81,13 +83,14 @@ class Routing:
         home = tallies[self.plan.home]
         if not (home.votes or home.pending) and (decision := self._stand_in(tallies)):
             return decision
-        if self.plan.once and not home.votes and home.pending:
-            return WAIT
-        if self.plan.once and not home.votes and home.room:
-            return Decision("one sample will do", on_arm(self.plan.home, 1, tallies), worth=1.0)
-        if home.counts and len(home.votes) == 1 and not home.pending:
+        if self.plan.once and not home.counts and len(home.votes) <= self.plan.retry:
+            if home.pending:
+                return WAIT
+            if home.room:
+                return Decision("one vote will do", on_arm(self.plan.home, 1, tallies), worth=1.0)
+        if sum(home.counts.values()) == 1 and not home.pending:
             is_greedy = not home.room and any(t.room or t.votes for t in tallies if t is not home)
-            if self.plan.once or is_greedy:
+            if self.plan.once or (is_greedy and len(home.votes) == 1):
                 return Decision("one sample is enough", stop="settled")
         voters = self._voters(tallies)
         decision = self.voting.decide([tallies[arm] for arm in voters])
@@ -104,7 +107,7 @@ class Routing:
         else:
             voters = self._voters(tallies) if home.counts else range(len(tallies))
             verdict = self.voting.verdict([tallies[arm] for arm in voters])
-            if plan.steps and not home.counts:
+            if (plan.steps or plan.once) and not home.counts:
                 verdict = verdict._replace(confidence=min(verdict.confidence, _UNPROVEN))
         p_correct = self.belief.p_correct(verdict.answer, tallies) if self.belief else None
         return verdict._replace(votes=dict(pooled(tallies)), p_correct=p_correct)
@@ -128,13 +131,15 @@ class Routing:
         return WAIT if awaited.pending > awaited.late else None
 
     def _voters(self, tallies: Sequence[Tally]) -> list[int]:
-        """The home arm, and then the others if it can't settle the question alone."""
+        """The home arm, or the others, or both, if it can't settle the question alone."""
         arm = self.plan.home
         home = tallies[arm]
         first, second = top_two(home.counts)
         if first:
             is_split = sum(home.counts.values()) >= _TRIES and first - second <= 1
             is_stuck = is_split and not (self.plan.alone or self.plan.steps)
+        elif self.plan.once and home.votes and len(tallies) > 1:
+            return [other for other in range(len(tallies)) if other != arm]
         else:
             is_stuck = len(home.votes) > _TRIES or is_silent(home) or not home.room + home.pending
         return [arm, *(other for other in range(len(tallies)) if is_stuck and other != arm)]
