@@ -1,6 +1,6 @@
 """The request and reply that every part shares, whichever protocol carries them."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -10,6 +10,9 @@ Message = Mapping[str, Any]
 """A chat message in OpenAI's shape."""
 
 Finish = Literal["stop", "tool_calls", "length", "refused"]
+
+NATIVE = "native"
+"""The parameter that holds, under each protocol's name, settings that only it has."""
 
 
 def parts_of(message: Message) -> Sequence[Mapping[str, Any]]:
@@ -25,6 +28,10 @@ class Caching(NamedTuple):
     """The same for requests that should reach the same cache."""
     reread: int | None
     """How many of the first messages will be sent again, if not all of them."""
+    shared: int = 0
+    """How many of the first messages other questions may send too."""
+    opening: str = ""
+    """If the question's prompts differ, the text with which they begin after those messages."""
 
 
 @dataclass(slots=True)
@@ -41,6 +48,11 @@ class Request:
     affinity: Hashable | None = None
     """The same for all of a question's requests, so that they can share a prefix cache."""
     caching: Caching | None = None
+    on_text: "Callable[[Choice], None] | None" = None
+    """A backend that streams gives this each piece of a lone choice's text as it comes.
+
+    The first piece's `opaque` has the reasoning that came before the text.
+    """
 
 
 class ToolCall(NamedTuple):
@@ -92,12 +104,23 @@ class Choice(NamedTuple):
     opaque: Mapping[str, Any] | None = None
     """Fields of the message that the provider needs back on the next turn, untouched."""
 
+    def to_message(self) -> dict[str, Any]:
+        """The assistant's message, as the next turn should hold it."""
+        return {"role": "assistant", **self._fields_of_message()}
+
     def to_text(self) -> str:
         """What a strategy is given: the text, or with tool calls, the whole message as JSON."""
         if not self.tool_calls:
             return self.text
-        calls = [call.to_message() for call in self.tool_calls]
-        return orjson.dumps({"content": self.text or None, "tool_calls": calls}).decode()
+        return orjson.dumps(self._fields_of_message(), default=dict).decode()
+
+    @classmethod
+    def from_message(cls, message: Message) -> "Choice":
+        """The inverse of `to_message`."""
+        text = "".join(_text(part.get("text")) for part in parts_of(message))
+        calls = tuple(map(ToolCall.from_message, message.get("tool_calls") or ()))
+        opaque = {name: value for name, value in message.items() if name not in _MESSAGE_FIELDS}
+        return cls(text, "tool_calls" if calls else "stop", calls, opaque=opaque or None)
 
     @classmethod
     def from_text(cls, text: str, finish: Finish) -> "Choice":
@@ -105,11 +128,19 @@ class Choice(NamedTuple):
         if finish != "tool_calls":
             return cls(text, finish)
         try:
-            message = orjson.loads(text)
-            calls = tuple(map(ToolCall.from_message, message["tool_calls"]))
+            choice = cls.from_message(orjson.loads(text))
         except (ValueError, LookupError, TypeError, AttributeError):
             return cls(text)
-        return cls(_text(message.get("content")), finish, calls)
+        return choice if choice.tool_calls else cls(text)
+
+    def _fields_of_message(self) -> dict[str, Any]:
+        said: dict[str, Any] = {"content": self.text}
+        if calls := [call.to_message() for call in self.tool_calls]:
+            said = {"content": self.text or None, "tool_calls": calls}
+        return {**said, **(self.opaque or {})}
+
+
+_MESSAGE_FIELDS = frozenset({"role", "content", "tool_calls", "refusal"})
 
 
 class Tokens(NamedTuple):
@@ -144,3 +175,5 @@ class Reply:
     limits: Limits | None = None
     tier: str | None = None
     """The service tier that the reply names, which may not be the one that was asked for."""
+    hour_write: int = 0
+    """The part of `tokens.cache_write` that is kept for an hour, which costs more."""

@@ -14,15 +14,15 @@ import orjson
 from suffice._account.account import Account, Terms, shared_account
 from suffice._budget import check_positive
 from suffice._messages import Reply
-from suffice._pricing import Listing, Price
+from suffice._pricing import MARKED_WRITE, Listing, Price
 from suffice.backends import Backend, BaseBackend, Traits
 from suffice.backends.registry import Recipe
 from suffice.errors import InputError
 
 # Each of these could raise a call's cost behind the budget's back, or break its reply.
 _MANAGED = frozenset(
-    {"model", "messages", "stream", "stream_options", "n", "n_cmpl", "best_of"}
-    | {"max_tokens", "max_completion_tokens", "n_predict"}
+    {"model", "messages", "input", "stream", "stream_options", "n", "n_cmpl", "best_of"}
+    | {"max_tokens", "max_completion_tokens", "max_output_tokens", "n_predict"}
 )
 _TIMEOUT, _RETRY_SECONDS = 600, 45
 _FLEX_WAIT = 900
@@ -55,11 +55,12 @@ class Model:
     Making the first one imports its backend and the price table, so make it at start-up.
 
     Args:
-        source: "openai:NAME", "gemini:NAME", "vllm:NAME", "local:NAME", "replay:PATH", or a
-            backend of your own.
+        source: "PREFIX:NAME", "replay:PATH", or a backend of your own. The prefixes are openai,
+            openai-responses, anthropic, gemini, openrouter, deepseek, groq, together, fireworks,
+            xai, mistral, ollama, vllm and local.
         base_url: The server's address, or a list of its replicas' addresses.
         api_key: The key. By default, the provider's usual environment variable.
-        client: Your own OpenAI or Azure client, in place of `base_url` and `api_key`.
+        client: Your own client from the provider's SDK, in place of `base_url` and `api_key`.
         stream: Whether to stream replies, which lets some servers stop a cancelled call.
         name: Its name in arms, profiles and the proxy. By default, the part after the prefix.
         price: Dollars per million tokens at the standard tier, as (in, out) or (in, out, cached).
@@ -119,7 +120,6 @@ class Model:
                 f"tier is one of {', '.join(TIERS)}, in place of a service_tier param."
             )
         self.shared = shared
-        self.stated_price = _checked_price(price)
         self.n = n
         self.limiter = limiter
         self._timeout, self._retry_seconds = timeout, retry_seconds
@@ -135,6 +135,7 @@ class Model:
         self.traits = traits = backend.traits
         self.backend = workers.host(recipe, traits) if workers else backend
         self.name = name or traits.name
+        self.stated_price = _checked_price(price, MARKED_WRITE if traits.marks_cache else 1)
         if tier and traits.embedded:
             raise InputError(f"{self.name} runs on this machine, so it has no tiers.")
         self._listing = Listing(traits.name, traits.provider, traits.url)
@@ -225,13 +226,13 @@ class Model:
 _FREE = Price.flat(0, 0)
 
 
-def _checked_price(price: object) -> Price | None:
+def _checked_price(price: object, write: float) -> Price | None:
     if price is None:
         return None
     if isinstance(price, Sequence) and not isinstance(price, bytes) and len(price) in (2, 3):
         rates = [float(rate) if isinstance(rate, Real) else math.nan for rate in price]
         if all(0 <= rate < math.inf for rate in rates):
-            return Price.flat(*rates)
+            return Price.flat(*rates, write=write)
     raise InputError(
         f"price is dollars per million tokens, as (in, out) or (in, out, cached), not {price!r}."
     )

@@ -14,6 +14,8 @@ from suffice._messages import Tokens
 _STANDARD_TIERS = (None, "auto", "default", "standard", "unspecified")
 _USUAL_FACTORS = {"flex": 0.5, "priority": 2.5, "fast": 2.5, "ultrafast": 3}
 """For a tier whose price isn't listed. Priority's varies by model, and this is the most listed."""
+MARKED_WRITE, HOUR_WRITE = 1.25, 2.0
+"""Anthropic's prices for input that is cached for five minutes or an hour, in plain input's."""
 _HALVE_FLEX = ("openai", "google")
 _OTHER_ADDRESSES = {"api.together.ai": "together"}
 """Sellers' hosts that the table doesn't know."""
@@ -54,11 +56,13 @@ class Price(NamedTuple):
     """Longest prompts first."""
 
     @classmethod
-    def flat(cls, prompt: float, completion: float, cached: float | None = None) -> "Price":
-        """From dollars per million tokens."""
+    def flat(
+        cls, prompt: float, completion: float, cached: float | None = None, *, write: float = 1
+    ) -> "Price":
+        """From dollars per million tokens. `write` is a cache write's price, in plain input's."""
         read = (prompt if cached is None else cached) / 1e6
         prompt, completion = prompt / 1e6, completion / 1e6
-        return cls([Rates(-1, prompt, completion, read, prompt, completion)])
+        return cls([Rates(-1, prompt, completion, read, write * prompt, completion)])
 
     def times(self, factor: float) -> "Price":
         return Price([rates.times(factor) for rates in self.tiers])
@@ -81,13 +85,14 @@ class Price(NamedTuple):
                 break
         return rates
 
-    def of(self, tokens: Tokens) -> float:
+    def of(self, tokens: Tokens, hour_write: int = 0) -> float:
         prompt, completion, reasoning, cached, cache_write = tokens
         rates = self.rates(prompt)
         return (
             max(0, prompt - cached - cache_write) * rates.prompt
             + cached * rates.cached
-            + cache_write * rates.cache_write
+            + (cache_write - hour_write) * rates.cache_write
+            + hour_write * HOUR_WRITE * rates.prompt
             + (completion - reasoning) * rates.completion
             + reasoning * rates.reasoning
             + rates.request

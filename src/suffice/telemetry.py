@@ -19,7 +19,7 @@ from suffice.result import Call, Result, Sample, Step
 with needs_extra("otel"):
     from opentelemetry import trace
 
-_PROVIDERS = {"openai": "openai", "google": "gcp.gemini"}
+_PROVIDERS = {"openai": "openai", "anthropic": "anthropic", "google": "gcp.gemini"}
 _PARAMS = "temperature", "top_p", "top_k", "frequency_penalty", "presence_penalty"
 _FAILURES = "error", "backend_failed"
 
@@ -48,6 +48,7 @@ class Spans:
             "invoke_workflow suffice",
             attributes={
                 "gen_ai.operation.name": "invoke_workflow",
+                "gen_ai.workflow.name": "suffice",
                 "gen_ai.agent.name": "suffice",
             },
             start_time=start,
@@ -117,6 +118,7 @@ class Spans:
                 "gen_ai.usage.output_tokens": call.tokens.completion,
                 "gen_ai.usage.reasoning.output_tokens": call.tokens.reasoning or None,
                 "gen_ai.usage.cache_read.input_tokens": call.tokens.cached or None,
+                "gen_ai.usage.cache_creation.input_tokens": call.tokens.cache_write or None,
             }
         if self._content:
             details["gen_ai.input.messages"] = _json([_message(m) for m in call.messages])

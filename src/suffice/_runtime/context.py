@@ -36,7 +36,8 @@ class CallContext:
         is_first = await sharing.wait_for_cache(model)
         try:
             written = sharing.is_written(model)
-            attempt.set_caching(sharing.caching(model, attempt.request))
+            is_early = written is None and not is_first
+            attempt.set_caching(sharing.caching(model, attempt.request, is_early=is_early))
             reply = await send(model, attempt)
             learning.learn_caching(model, reply, written, is_first=is_first)
             return self._learnt(model, attempt, reply)

@@ -26,7 +26,8 @@ def variation(model: Model) -> Mapping[str, Any]:
     """Parameters that get round a suspected response cache or greedy default. The user's win."""
     if model.traits.embedded or not model.account.copies_at(model.params).varies_requests:
         return {}
-    return {"seed": random.getrandbits(31), "temperature": 1.0}
+    values = {"seed": random.getrandbits(31), "temperature": 1.0}
+    return {name: values[name] for name in model.traits.sampling}
 
 
 class Copies:

@@ -101,12 +101,13 @@ def reply_bill(model: Model, reply: Reply, prompt: int, cap: int | None) -> Bill
     tokens = reply.tokens or Tokens(prompt, sum(_uncounted(c, cap) for c in reply.choices))
     usd = None if model.stated_price else reply.usd
     if usd is None and (price := model.price_at(reply.tier)):
-        usd = price.of(tokens)
+        usd = price.of(tokens, reply.hour_write)
     return Bill(tokens, usd, estimated=reply.tokens is None)
 
 
 def text_tokens(choice: Choice) -> TokenRange:
-    return count_text(choice.reasoning + choice.to_text())
+    written = choice._replace(opaque=None) if choice.opaque else choice
+    return count_text(choice.reasoning + written.to_text())
 
 
 def _uncounted(choice: Choice, cap: int | None) -> int:

@@ -8,6 +8,7 @@ import orjson
 
 from suffice._messages import Message, parts_of
 from suffice._model import Model
+from suffice._pricing import HOUR_WRITE, MARKED_WRITE
 from suffice._question import Question, attachments_in
 from suffice._tokens import TokenRange, count_text, most_image_tokens
 from suffice.errors import PromptTooLong
@@ -17,6 +18,7 @@ _TEMPLATE, _EACH_MESSAGE = TokenRange(0, 3, 27), TokenRange(0, 4, 5)
 _TOOL_PREAMBLE = TokenRange(0, 20, 512)
 _CLAUDES_EXTRA = 1.5
 """Its tokenizer isn't public, and is reported to make this many more tokens."""
+_HOUR_MARK = b'"ttl":"1h"'
 _SHORT_QUESTION = 1000
 _SHORTEST_SCALED = 100
 """A shorter prompt's count is mostly its template's, and says little of the tokenizer."""
@@ -48,6 +50,13 @@ class PromptSizes:
         return not parts or all(_image_tokens(model, part) is not None for part in parts)
 
     def of(self, model: Model, messages: Sequence[Message]) -> TokenRange:
+        size = self._bounded(model, messages)
+        if model.traits.marks_cache and _HOUR_MARK in orjson.dumps([messages, model.params]):
+            # A reservation is priced for the usual write, so a dearer one is held as more tokens.
+            return size._replace(most=math.ceil(size.most * HOUR_WRITE / MARKED_WRITE))
+        return size
+
+    def _bounded(self, model: Model, messages: Sequence[Message]) -> TokenRange:
         counted, tokens = self._counted.get(model, ((), 0))
         if counted == messages:
             return TokenRange(tokens, tokens, tokens)

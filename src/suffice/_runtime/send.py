@@ -118,7 +118,7 @@ def counted_tokens(model: Model, attempt: Attempt, used: Tokens) -> int:
     """What these tokens count as, by the rule of the server's own limit."""
     request = attempt.request
     if not model.traits.counts_output:
-        return used.prompt
+        return used.prompt - (0 if model.traits.counts_cached else used.cached)
     if request.max_tokens and model.traits.counts_cap:
         return used.prompt + request.n * request.max_tokens
     return used.prompt + used.completion

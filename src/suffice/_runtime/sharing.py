@@ -34,13 +34,22 @@ class _FirstRequest:
 
 
 class PromptSharing:
-    """`most_calls` bounds the question's calls. In a `hurry`, none waits for the cache."""
+    """`most_calls` bounds the question's calls. In a `hurry`, none waits for the cache.
+
+    `is_alike` says that they all send one prompt.
+    """
 
     def __init__(
-        self, question: Question, sizes: PromptSizes, most_calls: float, *, hurry: bool
+        self,
+        question: Question,
+        sizes: PromptSizes,
+        most_calls: float,
+        *,
+        hurry: bool,
+        is_alike: bool,
     ) -> None:
         self._question, self._sizes = question, sizes
-        self._most_calls, self._hurry = most_calls, hurry
+        self._most_calls, self._hurry, self._is_alike = most_calls, hurry, is_alike
         self._first: dict[Model, _FirstRequest] = {}
 
     def margins(self, model: Model) -> Margins:
@@ -53,6 +62,8 @@ class PromptSharing:
     def most_choices(self, model: Model) -> float:
         """How many samples may share a request."""
         stats = model.account.prompts
+        if not model.traits.choices:
+            return 1
         if model.n is not None:
             return min(model.n, stats.most_choices)
         if stats.most_choices < 2 or (self._sizes.is_short and not stats.bills_once):
@@ -62,8 +73,8 @@ class PromptSharing:
         is_worth_it = billing.shares_requests(prompt, costs.likely_reply(model))
         return min(_MOST_CHOICES, stats.most_choices) if is_worth_it else 1
 
-    def caching(self, model: Model, request: Request) -> Caching | None:
-        """What to tell the provider about the prompt's future."""
+    def caching(self, model: Model, request: Request, *, is_early: bool) -> Caching | None:
+        """What to tell the provider. An early request goes while another is writing the cache."""
         if self._sizes.is_short or self._prompt(model) < SHORTEST_CACHED:
             return None
         context = self._question.context
@@ -78,8 +89,15 @@ class PromptSharing:
         key = (
             None if is_shared else blake2b(self._question.text.encode(), digest_size=8).hexdigest()
         )
+        shared = len(context) if is_shared else 0
+        if model.traits.marks_cache:
+            # A chat or a tool loop sends its prompt again on the next turn.
+            is_reread = self._most_calls > 1 or is_chat or "tools" in request.params
+            opening = "" if self._is_alike else self._question.text
+            reread = 0 if is_early else None if is_reread else shared
+            return Caching(key, reread, shared, opening)
         if pays_to_write and is_only_use and not is_chat:
-            return Caching(key, len(context) if is_shared else 0)
+            return Caching(key, shared)
         return Caching(key, None)
 
     async def wait_for_cache(self, model: Model) -> bool:
@@ -93,7 +111,9 @@ class PromptSharing:
 
     def sent(self, model: Model) -> None:
         first = self._first.get(model)
-        if first and not (first.timer or first.has_replied or model.account.prompts.caches_late):
+        # Where every miss is surcharged, it is too dear to guess when the cache is ready.
+        awaits_reply = model.traits.marks_cache or model.account.prompts.caches_late
+        if first and not (first.timer or first.has_replied or awaits_reply):
             seconds = _READING_SECONDS + self._prompt(model) / _TOKENS_READ_A_SECOND
             first.timer = asyncio.get_running_loop().call_later(seconds, first.cached.set)
 
@@ -112,8 +132,9 @@ class PromptSharing:
 
     def _is_worth_waiting(self, model: Model) -> bool:
         prompt = self._prompt(model)
-        billing = _billing(model, prompt, hopeful=model.price is not None)
-        if billing.cached == billing.prompt and model.account.prompts.caches:
+        has_cache = model.traits.marks_cache or model.account.prompts.caches
+        billing = _billing(model, prompt, hopeful=bool(model.price or has_cache))
+        if billing.cached == billing.prompt and has_cache:
             # A price of two numbers says nothing of the discount that a cache will have.
             billing = billing._replace(cached=billing.prompt * _USUAL_PRICES[2])
         return billing.waits_for_cache(prompt, costs.likely_reply(model))
@@ -132,6 +153,7 @@ def _billing(model: Model, prompt_tokens: int, *, hopeful: bool) -> Billing:
         )
     caches = hopeful if stats.caches is None else stats.caches
     once = hopeful if stats.bills_once is None else stats.bills_once
+    once = once and model.traits.choices
     choices = once and min(model.n or 2, stats.most_choices) > 1 and not model.traits.arm
     # What is cached before the question begins is cheap for its first sample too.
     prompt += (cached - prompt) * stats.cached_at_first

@@ -36,6 +36,14 @@ class Traits:
     """That limit counts output at all."""
     arm: str | None = None
     """The arm that it stands for under any strategy, if it replays a recording."""
+    counts_cached: bool = True
+    """Its limit on tokens a minute counts input that is read from the cache."""
+    choices: bool = True
+    """A request can ask for several choices."""
+    sampling: tuple[str, ...] = ("seed", "temperature")
+    """Which of these the runtime may add to a request, to make replies differ."""
+    marks_cache: bool = False
+    """It caches only what `Request.caching` has it mark, at Anthropic's surcharges for writing."""
 
 
 class BaseBackend(ABC):
@@ -55,6 +63,10 @@ class BaseBackend(ABC):
 
     @abstractmethod
     async def complete(self, request: Request) -> Reply: ...
+
+    async def count_tokens(self, request: Request) -> int | None:
+        """The server's own count of the request's prompt, or None if it has no way to give one."""
+        return None
 
 
 @runtime_checkable

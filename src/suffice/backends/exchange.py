@@ -1,12 +1,15 @@
 """One call: the bytes to send, then the response's bytes in, and a reply or an error out."""
 
 import asyncio
+from abc import abstractmethod
 from collections.abc import Awaitable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 import orjson
 
 from suffice._messages import Reply, Request
+from suffice.backends.base import BaseBackend, Traits
 from suffice.errors import BackendError, InputError
 from suffice.protocols.base import (
     MAX_CHOICE_BYTES,
@@ -31,17 +34,20 @@ async def linger(read: Awaitable[object]) -> None:
 
 
 class Exchange:
-    """Send `content`; call `begin`, then `feed` while it returns true, then `reply`."""
+    """Post `content` to `path`; call `begin`, then `feed` while it returns true, then `reply`."""
 
     def __init__(self, codec: Codec, request: Request) -> None:
-        self._codec, self._request, self._sent = codec, request, codec.encode(request)
+        if request.on_text and codec.endpoint.hides_in_replies:
+            request = replace(request, on_text=None)
+        self._codec = codec = codec.serving(request)
+        self._request, self._sent, self.path = request, codec.encode(request), codec.path
         try:
             self.content = orjson.dumps(self._sent, default=dict, option=orjson.OPT_NON_STR_KEYS)
         except TypeError as error:
             raise InputError(
                 f"The messages and parameters must be valid Unicode and plain JSON: {error}."
             ) from None
-        self._asked_for_stream = codec.stream  # Another call may teach the codec to stream.
+        self.is_streamed = "stream" in self._sent
         self._status = 200
         self._headers: Mapping[str, str] = {}
         self._body = bytearray()
@@ -55,7 +61,7 @@ class Exchange:
         media = headers.get("content-type", "")
         if status >= 300:
             self._limit = _MAX_ERROR_BYTES
-        elif "event-stream" in media or (self._asked_for_stream and "json" not in media):
+        elif "event-stream" in media or (self.is_streamed and "json" not in media):
             self._stream = EventReader(self._codec.collector(self._request), self._limit)
 
     def feed(self, data: bytes) -> bool:
@@ -115,3 +121,25 @@ class Exchange:
         if reply := failure.reply(self._request):
             return reply
         raise self._codec.error(failure, self._request, self._sent)
+
+
+class CodecBackend(BaseBackend):
+    """A codec over some transport."""
+
+    def __init__(self, codec: Codec, traits: Traits) -> None:
+        self._codec, self.traits = codec, traits
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.traits.name!r}, base_url={self.traits.url!r})"
+
+    async def complete(self, request: Request) -> Reply:
+        return await self._send(Exchange(self._codec, request))
+
+    async def count_tokens(self, request: Request) -> int | None:
+        if (counter := self._codec.counter()) is None:
+            return None
+        tokens = (await self._send(Exchange(counter, request))).tokens
+        return tokens.prompt if tokens else None
+
+    @abstractmethod
+    async def _send(self, exchange: Exchange) -> Reply: ...

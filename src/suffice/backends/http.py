@@ -4,25 +4,31 @@ from collections.abc import Mapping
 
 from yarl import URL
 
-from suffice._messages import Reply, Request
-from suffice.backends.base import BaseBackend, Traits
-from suffice.backends.exchange import Exchange, linger
+from suffice._messages import Reply
+from suffice.backends.base import Traits
+from suffice.backends.exchange import CodecBackend, Exchange, linger
 from suffice.backends.sessions import NETWORK_ERRORS, Sessions
+from suffice.errors import BadKey
 from suffice.protocols.base import Codec
 
 
-class HTTPBackend(BaseBackend):
+class HTTPBackend(CodecBackend):
     """`url` is the API's root, with any query that the server needs."""
 
-    def __init__(self, codec: Codec, url: URL, headers: Mapping[str, str], traits: Traits) -> None:
-        self.traits = traits
-        self._codec = codec
-        self._url = url.with_path(url.path.rstrip("/") + codec.path, keep_query=True)
+    def __init__(
+        self,
+        codec: Codec,
+        url: URL,
+        headers: Mapping[str, str],
+        traits: Traits,
+        *,
+        lacks_key: bool = False,
+    ) -> None:
+        super().__init__(codec, traits)
+        self._root, self._lacks_key = url, lacks_key
+        self._urls: dict[str, URL] = {}
         self._headers = {"Content-Type": "application/json", **headers}
         self._sessions = Sessions(codec.endpoint)
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.traits.name!r}, base_url={self.traits.url!r})"
 
     async def open(self) -> None:
         self._sessions.acquire()
@@ -30,15 +36,24 @@ class HTTPBackend(BaseBackend):
     async def close(self) -> None:
         await self._sessions.release()
 
-    async def complete(self, request: Request) -> Reply:
-        exchange, error = Exchange(self._codec, request), None
+    def url_of(self, path: str) -> URL:
+        if path not in self._urls:
+            root = self._root
+            self._urls[path] = root.with_path(root.path.rstrip("/") + path, keep_query=True)
+        return self._urls[path]
+
+    async def _send(self, exchange: Exchange) -> Reply:
+        if self._lacks_key:
+            endpoint = self._codec.endpoint
+            raise BadKey(f"There is no key for {endpoint.url}. {endpoint.key_advice}")
+        url, error = self.url_of(exchange.path), None
         session = self._sessions.acquire()
         try:
             async with session.post(
-                self._url, data=exchange.content, headers=self._headers, allow_redirects=False
+                url, data=exchange.content, headers=self._headers, allow_redirects=False
             ) as response:
                 exchange.begin(response.status, response.headers)
-                if self._codec.stream and response.headers.get("Server") == "llama.cpp":
+                if exchange.is_streamed and response.headers.get("Server") == "llama.cpp":
                     # It offers keep-alive, and then closes after a stream, under the next request.
                     self._headers["Connection"] = "close"
                 body = response.content

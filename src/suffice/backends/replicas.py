@@ -109,6 +109,11 @@ class Replicas(BaseBackend):
             with self._lock:
                 replica.load -= 1
 
+    async def count_tokens(self, request: Request) -> int | None:
+        with self._lock:
+            replica = min(self._replicas, key=lambda replica: (replica.rest, replica.load))
+        return await replica.backend.count_tokens(request)
+
     def _choose(self, question: Hashable | None, now: float) -> _Replica:
         home = self._homes.get(question)
         if home and home.healthy(now):

@@ -19,6 +19,7 @@ from suffice.errors import (
     needs_extra,
     require_extra,
 )
+from suffice.protocols.neutral import settings
 
 _FINISHES: dict[str, Finish] = {"stop": "stop", "length": "length", "repetition": "length"}
 
@@ -108,7 +109,7 @@ async def _generate(engine: Any, request: Request) -> Reply:
     params = {
         **engine.model_config.get_diff_sampling_param(),  # the model's own, as in `vllm serve`
         "skip_special_tokens": False,  # some models mark their reasoning with them
-        **{name: value for name, value in request.params.items() if value is not None},
+        **settings(request.params),
         "max_tokens": fitted_cap(
             request.max_tokens, len(prompt), engine.model_config.max_model_len
         ),

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from suffice._model import Model
 from suffice._pricing import in_dollars
+from suffice.backends.registry import PROVIDERS
 from suffice.bench.names import split_name
 from suffice.cli import options
 from suffice.cli.display import say, with_sample_progress
@@ -17,7 +18,7 @@ from suffice.control import Profile
 from suffice.datasets import check_not_input
 from suffice.errors import InputError
 
-_LISTED = "openai:", "gemini:"
+_LISTED = tuple(f"{prefix}:" for prefix, provider in PROVIDERS.items() if provider.remote)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -51,7 +51,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--model",
         action="append",
-        help="openai:NAME, gemini:NAME, vllm:NAME, local:NAME or replay:FILE; repeat for several "
+        help="openai:NAME, anthropic:NAME, gemini:NAME, local:NAME and so on; repeat for several "
         "(default: SUFFICE_MODEL, else the embedded model)",
     )
     add(

@@ -6,7 +6,7 @@ import math
 import os
 import socket
 import threading
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -133,7 +133,7 @@ class _Worker(BaseBackend):
                 async with asyncio.timeout(_PROBE_SECONDS):
                     await self._actor.ready.remote()
                 self._down = False
-            call = self._actor.complete.remote(request)
+            call = self._actor.complete.remote(replace(request, on_text=None))
             outcome: Reply | Exception = await call
         except asyncio.CancelledError:
             if call is not None:

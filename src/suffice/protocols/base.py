@@ -1,16 +1,26 @@
 """What a codec is, and the ways in which a response can be unusable."""
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, Protocol
 
+import orjson
+
 from suffice._messages import Choice, Reply, Request
-from suffice.errors import BackendError
+from suffice.errors import BackendError, BackendUnavailable, InputError
 from suffice.protocols.endpoint import Endpoint
 from suffice.protocols.failures import Failure
 
 MAX_CHOICE_BYTES = 4_000_000
 """About a million tokens. It keeps a runaway server from filling memory."""
 MAX_COUNT = 10**9
+ENTRY_BYTES = 1000
+"""What an empty tool call or block counts towards the limit, for the memory that it takes."""
+WRONG_SHAPE = LookupError, TypeError, AttributeError, ValueError
+"""What code raises when JSON is not in the shape that it expects."""
+
+Document = dict[str, Any]
 
 
 class Garbled(Exception):
@@ -41,23 +51,94 @@ class Collector(Protocol):
     def document(self) -> object: ...
 
 
-class Codec(Protocol):
-    """One model's protocol at one endpoint."""
+class Codec(ABC):
+    """One model's protocol at one endpoint, as a backend speaks it."""
 
     endpoint: Endpoint
     path: str
     """Where requests are posted, below the endpoint's URL."""
-    stream: bool
 
-    def encode(self, request: Request) -> Mapping[str, Any]: ...
+    def serving(self, request: Request) -> "Codec":
+        """The codec for this request, where an endpoint has more than one."""
+        return self
 
+    def counter(self) -> "Codec | None":
+        """The codec of the route that counts a prompt's tokens, if there is one."""
+        return None
+
+    @abstractmethod
+    def encode(self, request: Request) -> Mapping[str, Any]:
+        """The body. It asks for a stream by a true `stream`."""
+
+    @abstractmethod
     def collector(self, request: Request) -> Collector: ...
 
-    def decode(self, document: object, request: Request, headers: Mapping[str, str]) -> Reply:
+    @abstractmethod
+    def decode(self, document: Any, request: Request, headers: Mapping[str, str]) -> Reply:
         """Raises `Garbled` or `Reported`."""
 
     def error(self, failure: Failure, request: Request, sent: Mapping[str, Any]) -> BackendError:
         """Classify a failure of the request, which was encoded as `sent`."""
+        return failure.error(self.endpoint, request)
+
+    def mended(self, failure: Failure) -> BackendUnavailable:
+        """The error for a failure from which the codec has learnt to send something else."""
+        return BackendUnavailable(
+            f"{self.endpoint.url} refused a field that the next request will mend: "
+            f"{self.endpoint.quote(failure.message)}",
+            retry_after=0,
+        )
+
+
+@contextmanager
+def translating(protocol: str) -> Iterator[None]:
+    """For a request, whose messages and parameters may be in any shape."""
+    try:
+        yield
+    except InputError:
+        raise
+    except WRONG_SHAPE as error:
+        raise InputError(f"{protocol} can't take this request: {error!r:.200}.") from None
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """For a response, of which no part's shape is trusted."""
+    try:
+        yield
+    except WRONG_SHAPE:
+        raise Garbled("it has the wrong shape") from None
+
+
+def check_document(body: Any) -> None:
+    """For a whole body or one event of a stream."""
+    if not isinstance(body, dict):
+        raise Garbled("it is not a JSON object")
+    if body.get("error") or body.get("object") == "error":
+        raise Reported(body)
+
+
+def check_depth(value: object) -> None:
+    """For what is kept as it came, and will be written again a little deeper."""
+    try:
+        orjson.dumps([[[[value]]]])
+    except TypeError:
+        raise Garbled("it is nested too deeply") from None
+
+
+def read_event(data: bytes) -> Document:
+    try:
+        event: Document = orjson.loads(data)
+    except orjson.JSONDecodeError:
+        raise Garbled("an event is not JSON") from None
+    check_document(event)
+    return event
+
+
+def string(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"expected a string, not {type(value).__name__}")
+    return value
 
 
 def oversized_reply(request: Request) -> Reply:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 from yarl import URL
 
@@ -67,14 +68,27 @@ class Endpoint:
     def _in_errors(self) -> re.Pattern[str]:
         return pattern_for(self._secrets)
 
+    @property
+    def hides_in_replies(self) -> bool:
+        """Whether a reply must be whole before it is shown, since a secret may span its pieces."""
+        return self._in_replies is not None
+
     def received(self, reply: Reply) -> Reply:
         """Note that the key works, and hide the URL's secrets if a gateway wrote them as text."""
         self.has_replied = True
         if not (secret := self._in_replies):
             return reply
+
+        def hide(value: Any) -> Any:
+            return secret.sub("[key]", value) if isinstance(value, str) else value
+
         choices = [
-            c._replace(text=secret.sub("[key]", c.text), reasoning=secret.sub("[key]", c.reasoning))
-            for c in reply.choices
+            choice._replace(
+                text=hide(choice.text),
+                reasoning=hide(choice.reasoning),
+                opaque=choice.opaque and {name: hide(v) for name, v in choice.opaque.items()},
+            )
+            for choice in reply.choices
         ]
         return replace(reply, choices=choices)
 

@@ -30,7 +30,9 @@ _NEVER_CONNECTED = 522
 # An error under a 200 may have no status of its own.
 _STATUS_OF = {
     **dict.fromkeys(("rate_limit", "slow_down", "resource_unavailable", "flex_unavailable"), 429),
-    **dict.fromkeys(("invalid_request", "context_length"), 400),
+    **dict.fromkeys(("invalid_request", "context_length", "invalid_prompt"), 400),
+    "authentication_error": 401,
+    "billing_error": 402,
 }
 
 
@@ -62,11 +64,18 @@ class Failure:
             return Reply([Choice("", "refused")] * request.n)
         if self._status == 400 and self._says(wording.CUT_OFF):
             return Reply([Choice("", "length")] * request.n)
+        if self._status == 400 and self._says(wording.MALFORMED):
+            return Reply([Choice("")] * request.n)
         return None
 
     @property
     def wants_stream(self) -> bool:
         return self._status in (400, 422) and self._says(wording.ONLY_STREAMED)
+
+    @property
+    def wants_responses(self) -> bool:
+        """Whether the server says that the request belongs on OpenAI's Responses API."""
+        return self._status in (400, 404) and self._says(wording.ONLY_RESPONSES)
 
     def refuses(self, name: str) -> bool:
         """Whether the server takes no field of this name."""
@@ -107,7 +116,7 @@ class Failure:
                 retry_after=self._wait(),
                 maybe_billed=self._under_200 and not self._says(wording.NO_CAPACITY),
             )
-        passing = self._status in (402, 408, 409, 425, 429) or self._status >= 500
+        passing = self._status in (402, 408, 409, 425, 429, 498) or self._status >= 500
         if should_retry == "true" or (passing and should_retry != "false"):
             return self._passing(quote)
         if 300 <= self._status < 400:

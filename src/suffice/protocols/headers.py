@@ -45,19 +45,21 @@ def read_reset(headers: Mapping[str, str]) -> float | None:
     return max(waits) if waits and 0 < max(waits) <= _LONGEST_USEFUL_RESET else None
 
 
+def read_limit(headers: Mapping[str, str], name: str) -> int | None:
+    value = headers.get(name, "")
+    return int(value) or None if value.isdecimal() and len(value) <= 15 else None
+
+
 def read_limits(headers: Mapping[str, str], *, per_minute: bool) -> Limits | None:
     """`per_minute` says that the server is known to count by the minute."""
     if "x-ratelimit-limit-requests" not in headers and "x-ratelimit-limit-tokens" not in headers:
         return None
 
     def limit(kind: str) -> int | None:
-        value = headers.get(f"x-ratelimit-limit-{kind}", "")
-        if not value.isdecimal() or len(value) > 15:
-            return None
         # Other services use these headers for a day's limit, which shows in a long reset.
         if not per_minute and (seconds(headers.get(f"x-ratelimit-reset-{kind}", "")) or 0) > 61:
             return None
-        return int(value) or None
+        return read_limit(headers, f"x-ratelimit-limit-{kind}")
 
     tpm = min(filter(None, (limit("tokens"), limit("project-tokens"))), default=None)
     limits = Limits(limit("requests"), tpm)

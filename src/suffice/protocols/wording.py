@@ -41,6 +41,12 @@ NO_MODEL = re.compile(
 )
 FILTERED = re.compile(r"content_filter|content_policy_violation|invalid_prompt|was flagged")
 CUT_OFF = re.compile(r"(?:output limit|max_(?:completion_|output_)?tokens) (?:was|is) reached")
+MALFORMED = re.compile(r"tool_use_failed|json_validate_failed|output_parse_failed")
+"""Groq's, when what the model wrote is not the call or the JSON that was asked for."""
+ONLY_RESPONSES = re.compile(
+    r"(?:use|only (?:supported|available) (?:in|on|through|via)) (?:the )?"
+    r"(?:/?v1/responses|responses api)"
+)
 ONLY_STREAMED = re.compile(
     r"(?:must|requires?|needs?|only supports?) (?:have |use |set |enable |be )?\W?stream"
     r"(?!\W{1,4}false|_)|stream(?:ing)?\W{1,2}(?:is required|must be (?:set to )?(?:true|enabled))"

@@ -1,4 +1,4 @@
-"""Votes behind an OpenAI-compatible address."""
+"""Votes behind an address that OpenAI's and Anthropic's clients can use."""
 
 from suffice.server.app import serve
 

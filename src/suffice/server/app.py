@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -15,24 +16,25 @@ from yarl import URL
 from suffice._budget import DEFAULT_SAMPLES, Budget, as_budget, check_positive
 from suffice._model import Model, as_model
 from suffice._solver import VoteSettings
-from suffice._tasks import cancel_and_wait
 from suffice.errors import InputError
+from suffice.protocols.anthropic.caller import MessagesCaller
+from suffice.protocols.caller import CallerCodec
+from suffice.protocols.openai_chat.caller import ChatCaller
+from suffice.protocols.openai_responses.caller import ResponsesCaller
 from suffice.result import Result
 from suffice.server import connections
+from suffice.server.counting import count_tokens
 from suffice.server.errors import ApiError, for_caller
 from suffice.server.gate import Gate
 from suffice.server.metrics import CONTENT_TYPE, Metrics
-from suffice.server.reply import chunks, completion
-from suffice.server.request import PASSED_ON, ChatRequest
-from suffice.server.voting import Outcome, Served, by_name
+from suffice.server.reply import answer_of
+from suffice.server.request import PASSED_ON, ChatRequest, read_document
+from suffice.server.streams import Stream
+from suffice.server.voting import Served, by_name
 
 HEARTBEAT_SECONDS = 10.0
 """A stream starts after this long at the latest. Until then, an error keeps its HTTP status."""
-_STREAM_HEADERS = {
-    "Content-Type": "text/event-stream",
-    "Cache-Control": "no-cache",
-    "X-Accel-Buffering": "no",
-}
+PROTOCOLS: Sequence[type[CallerCodec]] = ChatCaller, ResponsesCaller, MessagesCaller
 _CALLER_LEFT = 499
 
 
@@ -49,13 +51,15 @@ async def serve(
     allow_params: Collection[str] = (),
     **settings: Unpack[VoteSettings],
 ) -> AsyncIterator[str]:
-    """Serve votes at an OpenAI-compatible address, inside a block that gets the base URL.
+    """Serve votes in OpenAI's and Anthropic's protocols, inside a block that gets the base URL.
+
+    That ends in /v1, which Anthropic's clients add by themselves.
 
     Args:
         model: The models to serve, each under its own name.
         host: The address to listen on. Any but loopback needs `api_key`.
         port: The port. With 0, a free one.
-        api_key: The bearer token that callers must send.
+        api_key: The key that callers must send.
         budget: The limit for each request.
         queue: The most requests under way at once.
         drain: Seconds for which requests may go on after the block ends.
@@ -81,7 +85,9 @@ async def serve(
         name: Served(group, budget, settings | {"on_result": partial(count, name)})
         for name, group in by_name(models).items()
     }
-    routes = _Routes(served, gate, metrics, budget, PASSED_ON.union(allow_params))
+    routes = _Routes(
+        served, gate, metrics, budget, PASSED_ON.union(allow_params), settings.get("system")
+    )
     runner = web.AppRunner(
         routes.app(),
         handler_cancellation=True,
@@ -113,14 +119,18 @@ class _Routes:
         metrics: Metrics,
         budget: Budget,
         allowed: Collection[str],
+        system: str | None,
     ) -> None:
         self._served, self._gate, self._metrics = served, gate, metrics
-        self._budget, self._allowed = budget, allowed
+        self._budget, self._allowed, self._system = budget, allowed, system
         self._created = int(time.time())
 
     def app(self) -> web.Application:
         app = web.Application(middlewares=[self._guard])
-        app.router.add_post("/v1/chat/completions", self._complete)
+        for protocol in PROTOCOLS:
+            app.router.add_post(protocol.path, partial(self._complete, protocol))
+            if protocol.count_path:
+                app.router.add_post(protocol.count_path, partial(self._count, protocol))
         app.router.add_get("/v1/models", self._models)
         app.router.add_get("/v1/models/{name:.+}", self._model)
         app.router.add_get("/health", self._health)
@@ -135,28 +145,38 @@ class _Routes:
                 self._gate.check_caller(request)
             return await handler(request)
         except web.HTTPException as unrouted:
-            message = f"{unrouted.reason}. This server has /v1/chat/completions and /v1/models."
-            return _failure(ApiError(unrouted.status, "unknown_url", message))
+            paths = ", ".join(protocol.path for protocol in PROTOCOLS)
+            message = f"{unrouted.reason}. This server has {paths} and /v1/models."
+            return _failure(request, ApiError(unrouted.status, "unknown_url", message))
         except ApiError as error:
-            return _failure(error)
+            return _failure(request, error)
 
-    async def _complete(self, http: web.Request) -> web.StreamResponse:
+    async def _read(
+        self, protocol: type[CallerCodec], http: web.Request
+    ) -> tuple[CallerCodec, ChatRequest]:
+        codec = protocol(read_document(await self._gate.admit(http)))
+        request = ChatRequest.parse(codec, self._budget, self._allowed)
+        connections.current.get().keep()
+        return codec, request
+
+    async def _complete(self, protocol: type[CallerCodec], http: web.Request) -> web.StreamResponse:
         name, status, started = "", _CALLER_LEFT, time.monotonic()
         stream = None
         try:
-            request = ChatRequest.parse(await self._gate.admit(http), self._budget, self._allowed)
-            connections.current.get().keep()
+            codec, request = await self._read(protocol, http)
             served, name = self._find(request.model), request.model
             response: web.StreamResponse
             if request.stream:
-                response = stream = web.StreamResponse(headers=_STREAM_HEADERS)
-                outcome = await _with_heartbeat(served, request, http, stream)
-                events = chunks(name, outcome, include_usage=request.include_usage)
-                await stream.prepare(http)
-                await stream.write_eof(_events(events))
+                stream = Stream(http, codec)
+                voting = served.answer(replace(request, on_text=stream.on_text))
+                outcome, response = await stream.during(voting, HEARTBEAT_SECONDS), stream.response
+                answer, headers = answer_of(outcome)
+                if not response.prepared:
+                    response.headers.update(headers)
+                await stream.end(codec.end(answer))
             else:
-                outcome = await served.answer(request)
-                response = _json(completion(name, outcome))
+                answer, headers = answer_of(outcome := await served.answer(request))
+                response = _json(codec.document(answer), headers)
             status = 200
             self._metrics.replied(name, outcome.stop_reason, time.monotonic() - started)
             return response
@@ -165,13 +185,23 @@ class _Routes:
         except Exception as cause:
             error = for_caller(cause)
             status = error.status
-            if stream is None or not stream.prepared:
-                return _failure(error)
-            with suppress(ConnectionError):
-                await stream.write_eof(_events([error.body()]))
-            return stream
+            if stream is None or not stream.response.prepared:
+                return _failure(http, error)
+            await stream.fail(error.problem)
+            return stream.response
         finally:
             self._metrics.add("requests_total", model=name, status=str(status))
+
+    async def _count(self, protocol: type[CallerCodec], http: web.Request) -> web.Response:
+        try:
+            codec, request = await self._read(protocol, http)
+            model = self._find(request.model).solver.arms[0].model
+            count, is_estimate = await count_tokens(model, request, self._system)
+        except ConnectionError:
+            return web.Response(status=_CALLER_LEFT)
+        except Exception as cause:
+            return _failure(http, for_caller(cause))
+        return _json(codec.count(count), {"x-suffice-estimated": str(is_estimate).lower()})
 
     async def _models(self, _: web.Request) -> web.Response:
         return _json({"object": "list", "data": [self._card(name) for name in self._served]})
@@ -198,30 +228,18 @@ class _Routes:
         return {"id": name, "object": "model", "created": self._created, "owned_by": "suffice"}
 
 
-async def _with_heartbeat(
-    served: Served, request: ChatRequest, http: web.Request, stream: web.StreamResponse
-) -> Outcome:
-    voting = asyncio.create_task(served.answer(request))
-    try:
-        while not (await asyncio.wait([voting], timeout=HEARTBEAT_SECONDS))[0]:
-            await stream.prepare(http)
-            await stream.write(b": voting\n\n")
-        return voting.result()
-    finally:
-        await cancel_and_wait([voting])
+def _protocol_of(http: web.Request) -> type[CallerCodec]:
+    """For a request's errors, wherever it was sent."""
+    is_anthropics = http.path.startswith(MessagesCaller.path) or "anthropic-version" in http.headers
+    return MessagesCaller if is_anthropics else ChatCaller
 
 
-def _events(documents: Sequence[object]) -> bytes:
-    lines = [*map(orjson.dumps, documents), b"[DONE]"]
-    return b"".join(b"data: %b\n\n" % line for line in lines)
+def _json(document: object, headers: Mapping[str, str] | None = None) -> web.Response:
+    body = orjson.dumps(document, default=dict)
+    return web.Response(body=body, content_type="application/json", headers=headers)
 
 
-def _json(document: object) -> web.Response:
-    return web.Response(body=orjson.dumps(document), content_type="application/json")
-
-
-def _failure(error: ApiError) -> web.Response:
-    response = _json(error.body())
+def _failure(http: web.Request, error: ApiError) -> web.Response:
+    response = _json(_protocol_of(http).error(error.problem), error.headers)
     response.set_status(error.status)
-    response.headers.update(error.headers)
     return response

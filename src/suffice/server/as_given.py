@@ -12,7 +12,7 @@ from suffice.answers.tools import IN_TEXT, is_call, tool_reader
 from suffice.errors import InputError, MissingExtra
 from suffice.server.prose import asks_for_prose, holds_prose, means_its_answer
 from suffice.server.request import ChatRequest
-from suffice.strategies import BaseStrategy, Chat
+from suffice.strategies import BaseStrategy, Chat, NoReply
 
 
 class AsGiven(BaseStrategy):
@@ -31,10 +31,17 @@ class AsGiven(BaseStrategy):
             self.reader = tool_reader(request.params.get("tools"), request.fields, beside_tools)
         self.has_short_answer: bool | None = None
         """Whether the first whole reply shows that a vote can help. None until it comes."""
+        self._has_judged = False
 
     async def __call__(self, chat: Chat, question: str) -> str:
-        reply = await chat()
-        if self.has_short_answer is None:
+        try:
+            reply = await chat()
+        except NoReply as failure:
+            if failure.outcome == "no_answer" and not self._has_judged:
+                self.has_short_answer = True  # Empty or malformed, so the next one may do better.
+            raise
+        if not self._has_judged:
+            self._has_judged = True
             self.has_short_answer = self._is_short(reply, self.reader.extract(reply))
         return reply
 

@@ -20,6 +20,7 @@ from aiohttp.http import HttpProcessingError
 from aiohttp.web import RequestPayloadError
 
 from suffice._output import log
+from suffice.protocols.caller import CallerCodec
 from suffice.server.errors import malformed
 
 MOST_HEAD_BYTES = 32_768
@@ -92,7 +93,7 @@ class Connection(asyncio.Protocol):
         if self._transport.is_closing():
             return
         log(logging.INFO, "malformed_request", fault=fault)
-        body = orjson.dumps(malformed().body())
+        body = orjson.dumps(CallerCodec.error(malformed().problem))
         self._transport.write(
             b"HTTP/1.1 400 Bad Request\r\nContent-Type: application/json\r\n"
             b"Connection: close\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body)

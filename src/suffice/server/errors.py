@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from traceback import format_tb
-from typing import Any
 
 from suffice._output import log
 from suffice.errors import (
@@ -19,6 +18,7 @@ from suffice.errors import (
     SufficeError,
     UnknownModel,
 )
+from suffice.protocols.caller import Problem, Unsupported
 
 # The runtime has already retried, and a client's own retries would multiply the bill.
 NO_RETRY = {"x-should-retry": "false"}
@@ -48,16 +48,9 @@ class ApiError(Exception):
     param: str | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
 
-    def body(self) -> dict[str, Any]:
-        kind = "server_error" if self.status >= 500 else "invalid_request_error"
-        return {
-            "error": {
-                "message": self.message,
-                "type": "rate_limit_error" if self.status == 429 else kind,
-                "param": self.param,
-                "code": self.code,
-            }
-        }
+    @property
+    def problem(self) -> Problem:
+        return Problem(self.status, self.code, self.message, self.param)
 
 
 def invalid(param: str | None, message: str) -> ApiError:
@@ -83,6 +76,8 @@ def for_caller(error: Exception) -> ApiError:
     """A failure that isn't the caller's is logged, and told to the caller only in outline."""
     if isinstance(error, ApiError):
         return replace(error)  # Without the traceback, whose frames hold the request's body.
+    if isinstance(error, Unsupported):
+        return ApiError(400, "unsupported_parameter", str(error), error.param)
     if isinstance(error, InputError):
         return invalid(None, _PRIVATE.sub("[hidden]", str(error)))
     if isinstance(error, PromptTooLong):

@@ -39,8 +39,9 @@ class Gate:
     def check_caller(self, request: web.Request) -> None:
         if self._key:
             scheme, _, key = request.headers.get("Authorization", "").partition(" ")
-            if not (hmac.compare_digest(_digest(key), self._key) and scheme.lower() == "bearer"):
-                message = "Send this server's API key as a bearer token."
+            keys = key if scheme.lower() == "bearer" else "", request.headers.get("x-api-key", "")
+            if not any(hmac.compare_digest(_digest(each), self._key) for each in keys):
+                message = "Send this server's API key as a bearer token, or as x-api-key."
                 challenge = {"WWW-Authenticate": "Bearer"}
                 raise ApiError(401, "invalid_api_key", message, headers=challenge)
         elif not _is_loopback(re.sub(r":\d+$", "", request.host).strip("[]")):

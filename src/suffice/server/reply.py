@@ -1,67 +1,25 @@
-"""An outcome in OpenAI's shape: one completion, or the chunks of a stream."""
+"""An outcome as any protocol's answer, with the vote in a field and in headers."""
 
-import secrets
-import time
-from typing import Any
-
-from suffice._messages import Choice
-from suffice.result import Usage
+from suffice._messages import Tokens
+from suffice.protocols.base import Document
+from suffice.protocols.caller import Answer
 from suffice.server.voting import Outcome
 
-Document = dict[str, Any]
+_IN_HEADERS = "confidence", "stop_reason", "samples", "usd"
+"""Never the answer, which is a model's text."""
 
 
-def completion(model: str, outcome: Outcome) -> Document:
-    message, finish = _message(outcome.choice)
-    return {
-        **_head(model, "chat.completion"),
-        "choices": [{"index": 0, "message": message, "logprobs": None, "finish_reason": finish}],
-        "usage": _usage(outcome.result.usage),
-        "suffice": _vote(outcome),
+def answer_of(outcome: Outcome) -> tuple[Answer, dict[str, str]]:
+    usage, vote = outcome.result.usage, _vote(outcome)
+    written = sum(c.tokens.cache_write for sample in outcome.result.samples for c in sample.calls)
+    totals = usage.prompt_tokens, usage.completion_tokens, usage.reasoning_tokens
+    headers = {
+        f"x-suffice-{name.replace('_', '-')}": str(vote[name])
+        for name in _IN_HEADERS
+        if vote[name] is not None
     }
-
-
-def chunks(model: str, outcome: Outcome, *, include_usage: bool) -> list[Document]:
-    message, finish = _message(outcome.choice)
-    if calls := message.get("tool_calls"):
-        message["tool_calls"] = [{**call, "index": index} for index, call in enumerate(calls)]
-    head = _head(model, "chat.completion.chunk") | ({"usage": None} if include_usage else {})
-    events = [
-        {**head, "choices": [{"index": 0, "delta": delta, "logprobs": None, "finish_reason": end}]}
-        for delta, end in ((message, None), ({}, finish))
-    ]
-    if include_usage:
-        events.append({**head, "choices": [], "usage": _usage(outcome.result.usage)})
-    for event in events[1:]:
-        event["suffice"] = _vote(outcome)
-    return events
-
-
-def _head(model: str, kind: str) -> Document:
-    name = f"chatcmpl-{secrets.token_hex(12)}"
-    return {"id": name, "object": kind, "created": int(time.time()), "model": model}
-
-
-def _message(choice: Choice) -> tuple[Document, str]:
-    message: Document = {"role": "assistant", "content": choice.text, "refusal": None}
-    if choice.finish == "tool_calls":
-        calls = [call.to_message() for call in choice.tool_calls]
-        message |= {"content": choice.text or None, "tool_calls": calls}
-    elif choice.finish == "refused":
-        # OpenAI's own way: a model's refusal ends normally, and a filter leaves no words.
-        message |= {"content": None, "refusal": choice.text or None}
-        return message, "stop" if choice.text else "content_filter"
-    return message, choice.finish
-
-
-def _usage(usage: Usage) -> Document:
-    return {
-        "prompt_tokens": usage.prompt_tokens,
-        "completion_tokens": usage.completion_tokens,
-        "total_tokens": usage.tokens,
-        "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
-        "completion_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
-    }
+    tokens = Tokens(*totals, usage.cached_tokens, written)
+    return Answer(outcome.choice, tokens, {"suffice": vote}), headers
 
 
 def _vote(outcome: Outcome) -> Document:

@@ -1,17 +1,20 @@
-"""A chat completion request, checked, with only what is safe to pass upstream."""
+"""A request in neutral form, checked, with only what is safe to pass upstream."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import orjson
 
 from suffice._budget import UNSTATED_SAMPLES, Budget, as_budget, check_positive
-from suffice._messages import Message
+from suffice._messages import NATIVE, Choice, Message
 from suffice._question import Question
 from suffice.answers import KINDS, KindName
 from suffice.errors import InputError
+from suffice.protocols.base import WRONG_SHAPE
+from suffice.protocols.caller import CallerCodec
+from suffice.protocols.carrying import unpacked
 from suffice.server.errors import ApiError, invalid
 
 MOST_VALUES = 100_000
@@ -51,13 +54,15 @@ class ChatRequest:
     params: Mapping[str, Any]
     max_tokens: int | None
     stream: bool
-    include_usage: bool
     schema: Mapping[str, Any] | None
     """What `response_format` asks for. Empty for any JSON object, and None for text."""
     offers_tools: bool
     budget: Budget
     kind: KindName | None
     fields: tuple[str, ...] | None
+
+    on_text: Callable[[Choice], None] | None = field(default=None, kw_only=True)
+    """Takes the reply's text as it is written, if there will be no vote."""
 
     @property
     def wants_text(self) -> bool:
@@ -69,8 +74,8 @@ class ChatRequest:
         return bool(self.kind or self.fields)
 
     @classmethod
-    def parse(cls, content: bytes, ceiling: Budget, allowed: Collection[str]) -> "ChatRequest":
-        body = _document(content)
+    def parse(cls, codec: CallerCodec, ceiling: Budget, allowed: Collection[str]) -> "ChatRequest":
+        body, native = _neutral(codec)
         options = _typed(body, "suffice", dict) or {}
         if unknown := options.keys() - {"budget", "kind", "fields"}:
             message = f"suffice takes budget, kind and fields, not {min(unknown)[:80]!r}."
@@ -84,10 +89,9 @@ class ChatRequest:
             model,
             messages,
             _prompt(messages),
-            _params(body, allowed),
+            _params(body, allowed) | native,
             _max_tokens(body),
             bool(_typed(body, "stream", bool)),
-            bool((_typed(body, "stream_options", dict) or {}).get("include_usage")),
             schema,
             offers_tools,
             _lowered(ceiling, options.get("budget")),
@@ -96,7 +100,20 @@ class ChatRequest:
         )
 
 
-def _document(content: bytes) -> dict[str, Any]:
+def _neutral(codec: CallerCodec) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The body, and the parameter for any settings that only the caller's protocol has."""
+    try:
+        body, native = codec.request(), codec.native()
+    except InputError:
+        raise
+    except WRONG_SHAPE as error:
+        fault = f"{error} is missing or unknown" if isinstance(error, KeyError) else str(error)
+        raise invalid(None, f"The request is not in {codec.path}'s shape: {fault[:200]}.") from None
+    _typed(body, "stream_options", dict)
+    return body, {NATIVE: native} if native else {}
+
+
+def read_document(content: bytes) -> dict[str, Any]:
     if len(content) > MOST_VALUES and _has_too_many_values(content):
         raise ApiError(413, "request_too_large", f"The body has over {MOST_VALUES:,} JSON values.")
     try:
@@ -128,7 +145,7 @@ def _typed(holder: Mapping[str, Any], name: str, wanted: type) -> Any:
 
 
 def _messages(body: Mapping[str, Any]) -> Sequence[Message]:
-    messages: list[Message] = _typed(body, "messages", list) or []
+    messages: list[Message] = list(map(unpacked, _typed(body, "messages", list) or ()))
     parts = 0
     for message in messages:
         if not isinstance(message, dict) or message.get("audio"):

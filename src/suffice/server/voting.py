@@ -18,6 +18,7 @@ from suffice.result import Result, Sample
 from suffice.server.as_given import AsGiven
 from suffice.server.errors import NO_RETRY, ApiError
 from suffice.server.prose import asks_for_prose
+from suffice.server.relay import relayed
 from suffice.server.request import ChatRequest
 from suffice.server.scouting import Scouting
 from suffice.strategies.arm import Arm
@@ -70,6 +71,8 @@ class Served:
         if is_prose:
             request = replace(request, budget=replace(request.budget, samples=1))
         prompted = self._has_strategies and request.wants_text and not is_prose
+        if not (prompted or self._passed_on["check"]):
+            request, models = relayed(request, models)
         arms, controller = self._contest(request, models, plain, prompted=prompted)
 
         solver = Solver(arms, kind=plain.reader, controller=controller, **self._passed_on)

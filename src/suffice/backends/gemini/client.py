@@ -7,7 +7,7 @@ key, and reads a body of any size.
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import aiohttp
@@ -74,12 +74,17 @@ class Client:
         self._sdk = google.genai.Client(vertexai=False, api_key=key, http_options=options)
 
     async def complete(self, request: Request) -> Reply:
-        limit = MAX_CHOICE_BYTES * request.n * (_STREAM_OVERHEAD if self._stream else 1)
+        if request.on_text and self._endpoint.hides_in_replies:
+            request = replace(request, on_text=None)
+        is_streamed = self._stream or request.on_text
+        limit = MAX_CHOICE_BYTES * request.n * (_STREAM_OVERHEAD if is_streamed else 1)
         arguments = build_call(request)
         call = _Call(self._sessions.acquire(), limit)
         token = _call.set(call)
         try:
-            gathered = await self._generate(arguments, request.n)
+            gathered = await generate(
+                self._sdk, self._endpoint.model, arguments, request, self._stream
+            )
             assert call.response is not None
             return self._endpoint.received(gathered.reply(call.response.headers))
         except Exception as cause:  # What the SDK raises on a malformed body is open-ended.
@@ -92,18 +97,6 @@ class Client:
                 call.response.release()  # Before the body's end, this closes the connection.
             await self._sessions.release()
         raise error  # Outside the handler, since the cause may hold the key.
-
-    async def _generate(self, arguments: dict[str, Any], n: int) -> Gathered:
-        models, name = self._sdk.aio.models, self._endpoint.model
-        gathered = Gathered(n)
-        if self._stream:
-            events: Any = await models.generate_content_stream(model=name, **arguments)
-            async with aclosing(events):
-                async for event in events:
-                    gathered.add(event)
-        else:
-            gathered.add(await models.generate_content(model=name, **arguments))
-        return gathered
 
     def _classify(
         self, cause: Exception, response: aiohttp.ClientResponse | None, request: Request
@@ -121,3 +114,17 @@ class Client:
         if not isinstance(cause, Garbled):
             cause = Garbled("the body is not a Gemini response")
         return self._endpoint.dropped(cause)
+
+
+async def generate(
+    sdk: google.genai.Client, model: str, arguments: dict[str, Any], request: Request, stream: bool
+) -> Gathered:
+    gathered = Gathered(request)
+    if stream or request.on_text:
+        events: Any = await sdk.aio.models.generate_content_stream(model=model, **arguments)
+        async with aclosing(events):
+            async for event in events:
+                gathered.add(event)
+    else:
+        gathered.add(await sdk.aio.models.generate_content(model=model, **arguments))
+    return gathered

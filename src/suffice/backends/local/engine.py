@@ -12,6 +12,7 @@ from suffice._messages import Choice, Finish, Reply, Request, Tokens
 from suffice.backends.base import fitted_cap
 from suffice.backends.local.batching import Batcher
 from suffice.errors import BackendError, UnknownModel
+from suffice.protocols.neutral import settings
 
 # A model's own generation config is not used: it may be greedy, which would fake a unanimous vote.
 DEFAULT_PARAMS: dict[str, Any] = {"temperature": 0.7, "top_p": 1.0, "top_k": 0, "stop": ()}
@@ -62,7 +63,7 @@ class Engine:
         return bool(self._calls)
 
     def submit(self, call: int, request: Request) -> None:
-        params = {name: value for name, value in request.params.items() if value is not None}
+        params = settings(request.params)
         if unknown := sorted(params.keys() - DEFAULT_PARAMS.keys()):
             raise BackendError(
                 f"A local: model doesn't take {', '.join(unknown)}. "

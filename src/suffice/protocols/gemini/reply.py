@@ -1,14 +1,14 @@
 """Gemini's response, or a stream of them, as a Reply."""
 
 import base64
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import orjson
 from google.genai import types
 
-from suffice._messages import Choice, Reply, Tokens, ToolCall
+from suffice._messages import Choice, Reply, Request, Tokens, ToolCall
 from suffice.errors import BadKey
 from suffice.protocols.base import Garbled, read_count, read_tier
 
@@ -16,38 +16,54 @@ _BLOCKED = frozenset(
     {"SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"}
     | {"ESCALATION", "MODEL_ARMOR", "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION"}
 )
+_MALFORMED = frozenset({"MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL"})
 
 
 @dataclass(slots=True)
 class _Candidate:
+    request: Request
     texts: list[str] = field(default_factory=list)
     calls: list[ToolCall] = field(default_factory=list)
     finish: str | None = None
+    opaque: dict[str, Any] | None = None
 
     def add(self, candidate: types.Candidate) -> None:
         if candidate.finish_reason:
             self.finish = candidate.finish_reason.value
         for part in (candidate.content and candidate.content.parts) or []:
             if part.function_call:
-                self.calls.append(_tool_call(part.function_call, part, len(self.calls)))
-            elif part.text and not part.thought:
-                self.texts.append(part.text)
+                self.calls.append(self._tool_call(part.function_call, part))
+                continue
+            self.opaque = _signature(part) or self.opaque
+            if part.text and not part.thought:
+                self.texts.append(part.text.encode(errors="replace").decode())  # No surrogates.
+                if self.request.on_text:
+                    self.request.on_text(Choice(self.texts[-1]))
+
+    def _tool_call(self, call: types.FunctionCall, part: types.Part) -> ToolCall:
+        # Clients need an id that no earlier turn of the conversation has used.
+        name = call.id or f"call_{len(self.request.messages)}_{len(self.calls)}"
+        arguments = orjson.dumps(call.args or {}).decode()
+        return ToolCall(name, call.name or "", arguments, opaque=_signature(part))
 
     def choice(self) -> Choice:
-        text = "".join(self.texts).encode(errors="replace").decode()  # No lone surrogates.
+        text = "".join(self.texts)
         if self.finish is None:
             raise Garbled("it ended without a finish reason")
         if self.finish == "PUP_LIMITED_DISABLED":
             raise BadKey("Google has restricted this account. Ask Google, or use another key.")
         if self.finish == "STOP":
-            return Choice(text, "tool_calls" if self.calls else "stop", tuple(self.calls))
+            calls = tuple(self.calls)
+            return Choice(text, "tool_calls" if calls else "stop", calls, opaque=self.opaque)
+        if self.finish in _MALFORMED:
+            return Choice("")
         return Choice(text, "refused" if self.finish in _BLOCKED else "length")
 
 
 class Gathered:
-    def __init__(self, n: int) -> None:
-        self._n = n
-        self._candidates: defaultdict[int, _Candidate] = defaultdict(_Candidate)
+    def __init__(self, request: Request) -> None:
+        self._request, self._n = request, request.n
+        self._candidates: dict[int, _Candidate] = {}
         self._usage: types.GenerateContentResponseUsageMetadata | None = None
         self._blocked = False
         self._tier: str | None = None
@@ -60,7 +76,7 @@ class Gathered:
             self._blocked = True
         for position, candidate in enumerate(response.candidates or []):
             index = position if candidate.index is None else candidate.index
-            self._candidates[index].add(candidate)
+            self._candidates.setdefault(index, _Candidate(self._request)).add(candidate)
 
     def reply(self, headers: Mapping[str, str]) -> Reply:
         tier = read_tier(self._tier or headers.get("x-gemini-service-tier"))
@@ -90,10 +106,9 @@ class Gathered:
         return Tokens(prompt, written, thoughts, min(count("cached_content"), prompt))
 
 
-def _tool_call(call: types.FunctionCall, part: types.Part, position: int) -> ToolCall:
-    opaque = None
-    if part.thought_signature:  # Gemini wants it back with the call's result.
-        signature = base64.b64encode(part.thought_signature).decode()
-        opaque = {"extra_content": {"google": {"thought_signature": signature}}}
-    arguments = orjson.dumps(call.args or {}).decode()
-    return ToolCall(call.id or f"call_{position}", call.name or "", arguments, opaque=opaque)
+def _signature(part: types.Part) -> dict[str, Any] | None:
+    """Gemini wants it back on the next turn. This is where its own chat endpoint puts it."""
+    if not part.thought_signature:
+        return None
+    signature = base64.b64encode(part.thought_signature).decode()
+    return {"extra_content": {"google": {"thought_signature": signature}}}

@@ -2,14 +2,16 @@
 
 import base64
 import mimetypes
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import Any
-from urllib.parse import unquote_to_bytes, urlsplit
+from urllib.parse import urlsplit
 
 import orjson
 
 from suffice._messages import Message, Request
 from suffice.errors import InputError
+from suffice.protocols.neutral import image_url, inline_image, settings
 
 Fields = dict[str, Any]
 
@@ -17,8 +19,8 @@ _LEVELS = ("minimal", "low", "medium", "high", "xhigh")
 _TOOL_MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY"}
 _TIERS = {"auto": None, "default": "standard", "fast": "priority"}
 """Those that Gemini names otherwise."""
-_CACHE_HINTS = ("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention")
-"""They change no reply, and Gemini's cache needs none."""
+_NO_EQUAL = ("parallel_tool_calls", "verbosity")
+"""Frameworks send these unasked, and Gemini has no such settings."""
 
 
 def build_call(request: Request) -> Fields:
@@ -29,8 +31,8 @@ def build_call(request: Request) -> Fields:
         "automatic_continuation": False,
         "automatic_function_calling": {"disable": True},
     }
-    for name, value in request.params.items():
-        if value is not None and name not in _CACHE_HINTS:
+    for name, value in settings(request.params, labels=False).items():
+        if name not in _NO_EQUAL:
             config |= _parameter(name, value)
     try:
         system, contents = _conversation(request.messages)
@@ -108,20 +110,24 @@ def _conversation(messages: Sequence[Message]) -> tuple[list[Fields], list[Field
     system: list[Fields] = []
     turns: list[Fields] = []
     tool_names: dict[str, str] = {}
-    for message in messages:
+    for message in _results_in_order(messages):
         role, parts = message["role"], _parts(message.get("content"))
         if role in ("system", "developer"):
             system += parts
             continue
         if role == "assistant":
+            if parts:
+                parts[-1] |= _signature(message)
             for call in message.get("tool_calls") or []:
                 tool_names[call["id"]] = call["function"]["name"]
                 parts.append(_call_part(call))
         elif role == "tool":
             output = "".join(part.get("text", "") for part in parts)
             images = [part for part in parts if "text" not in part]
-            name = tool_names[message["tool_call_id"]]
-            parts = [{"function_response": {"name": name, "response": {"output": output}}}, *images]
+            answered = message["tool_call_id"]
+            response = {"error" if message.get("is_error") else "output": output}
+            result = {"id": answered, "name": tool_names[answered], "response": response}
+            parts = [{"function_response": result}, *images]
         elif role != "user":
             raise ValueError(f"there is no role {role!r}")
         speaker = "model" if role == "assistant" else "user"
@@ -134,6 +140,18 @@ def _conversation(messages: Sequence[Message]) -> tuple[list[Fields], list[Field
     return system, turns
 
 
+def _results_in_order(messages: Sequence[Message]) -> Iterator[Message]:
+    """Models that give calls no ids match results to them by their order."""
+    places: dict[str, int] = {}
+    for are_results, run in groupby(messages, lambda message: message["role"] == "tool"):
+        if are_results:
+            yield from sorted(run, key=lambda result: places[result["tool_call_id"]])
+            continue
+        for message in run:
+            places |= {call["id"]: i for i, call in enumerate(message.get("tool_calls") or [])}
+            yield message
+
+
 def _parts(content: str | Sequence[Mapping[str, Any]] | None) -> list[Fields]:
     if not content:
         return []
@@ -142,21 +160,16 @@ def _parts(content: str | Sequence[Mapping[str, Any]] | None) -> list[Fields]:
     if others := [part["type"] for part in content if part["type"] not in ("text", "image_url")]:
         raise ValueError(f"only text and images are supported, not {others[0]}")
     return [
-        {"text": part["text"]} if part["type"] == "text" else _image_part(part["image_url"])
+        {"text": part["text"]} if part["type"] == "text" else _image_part(image_url(part))
         for part in content
     ]
 
 
-def _image_part(image: str | Mapping[str, Any]) -> Fields:
+def _image_part(url: str) -> Fields:
     """A link is handed to Google as it is, and never fetched here."""
-    url = image if isinstance(image, str) else image["url"]
-    if url[:5].lower() == "data:":
-        head, _, data = url[5:].partition(",")
-        media, *options = head.lower().split(";")
-        if not (media.startswith("image/") and "base64" in options):
-            raise ValueError("an image's data URL must start like data:image/png;base64,")
-        content = base64.b64decode(b"".join(unquote_to_bytes(data).split()), validate=True)
-        return {"inline_data": {"mime_type": media, "data": content}}
+    if inline := inline_image(url):
+        media, data = inline
+        return {"inline_data": {"mime_type": media, "data": base64.b64decode(data, validate=True)}}
     link = urlsplit(url)
     if link.scheme not in ("http", "https", "gs"):
         raise ValueError("an image_url must be a data URL, or an http, https or gs link")
@@ -166,7 +179,10 @@ def _image_part(image: str | Mapping[str, Any]) -> Fields:
 def _call_part(call: Mapping[str, Any]) -> Fields:
     function = call["function"]
     arguments = orjson.loads(function.get("arguments") or "{}")
-    part: Fields = {"function_call": {"name": function["name"], "args": arguments}}
-    if signature := call.get("extra_content", {}).get("google", {}).get("thought_signature"):
-        part["thought_signature"] = base64.b64decode(signature)
-    return part
+    called = {"id": call["id"], "name": function["name"], "args": arguments}
+    return {"function_call": called, **_signature(call)}
+
+
+def _signature(holder: Mapping[str, Any]) -> Fields:
+    signature = (holder.get("extra_content") or {}).get("google", {}).get("thought_signature")
+    return {"thought_signature": base64.b64decode(signature)} if signature else {}

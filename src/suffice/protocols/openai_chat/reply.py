@@ -3,16 +3,24 @@
 from collections.abc import Sequence
 from typing import Any
 
-import orjson
-
 from suffice._messages import Choice, Limits, Reply, Tokens, ToolCall
-from suffice.protocols.base import MAX_COUNT, Garbled, Reported, read_count, read_tier
+from suffice.protocols.base import (
+    MAX_COUNT,
+    Garbled,
+    Reported,
+    check_depth,
+    check_document,
+    read_tier,
+)
+from suffice.protocols.openai_usage import CHAT_USAGE
 
 _FINISHED = frozenset(
     {"", "stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence"}
 )
 _FAILED = frozenset({"error", "abort"})
 _REFUSED = frozenset({"content_filter", "refusal"})
+_WANTED_BACK = frozenset({"reasoning_content", "reasoning_details", "extra_content"})
+"""DeepSeek's, OpenRouter's and Gemini's fields of a message, which the next turn must hold."""
 
 
 def read_reply(body: Any, n: int, limits: Limits | None) -> Reply:
@@ -26,19 +34,11 @@ def read_reply(body: Any, n: int, limits: Limits | None) -> Reply:
     usage, tier = body.get("usage"), read_tier(body.get("service_tier"))
     if not isinstance(usage, dict):
         return Reply(choices, limits=limits, tier=tier)
-    tokens = _read_tokens(usage)
+    tokens = CHAT_USAGE.read(usage)
     # llama.cpp, known by its timings, counts only one of several choices.
     if tokens and (_too_few(tokens, choices) or (len(listed) > 1 and "timings" in body)):
         tokens = None
     return Reply(choices, tokens, _read_cost(usage), limits, tier)
-
-
-def check_document(body: Any) -> None:
-    """For a whole body or one event of a stream."""
-    if not isinstance(body, dict):
-        raise Garbled("it is not a JSON object")
-    if body.get("error") or body.get("object") == "error":
-        raise Reported(body)
 
 
 def read_text(content: object) -> str:
@@ -78,32 +78,25 @@ def _read_choice(raw: object) -> Choice | None:
         return Choice(text or read_text(refusal), "refused")
     if reason not in _FINISHED:
         return Choice(text, "length", reasoning=reasoning)
+    opaque = None if _WANTED_BACK.isdisjoint(message) else _read_opaque(message)
     if calls := message.get("tool_calls"):
-        return Choice(text, "tool_calls", _read_calls(calls), reasoning)
-    return Choice(text, reasoning=reasoning)
+        return Choice(text, "tool_calls", _read_calls(calls), reasoning, opaque)
+    return Choice(text, "stop", (), reasoning, opaque)
+
+
+def _read_opaque(message: dict[str, Any]) -> dict[str, Any] | None:
+    # DeepSeek wants a call's reasoning back even if it is empty.
+    unset = (None, []) if message.get("tool_calls") else (None, [], "")
+    kept = {name: v for name, v in message.items() if name in _WANTED_BACK and v not in unset}
+    check_depth(kept)
+    return kept or None
 
 
 def _read_calls(calls: object) -> Sequence[ToolCall]:
     if not isinstance(calls, list) or not all(isinstance(call, dict) for call in calls):
         raise Garbled("its tool calls are not a list of objects")
-    try:
-        orjson.dumps([[calls]])  # They are written again later, a little deeper.
-    except TypeError:
-        raise Garbled("its tool calls are nested too deeply") from None
+    check_depth(calls)
     return tuple(map(ToolCall.from_message, calls))
-
-
-def _read_tokens(usage: dict[str, Any]) -> Tokens | None:
-    prompt, completion = read_count(usage, "prompt_tokens"), read_count(usage, "completion_tokens")
-    if prompt is None or completion is None or prompt == completion == 0:
-        return None
-    reasoning = read_count(usage.get("completion_tokens_details"), "reasoning_tokens") or 0
-    # Some servers leave reasoning out of the completion, but not out of the total.
-    completion = max(completion, reasoning, (read_count(usage, "total_tokens") or 0) - prompt)
-    details = usage.get("prompt_tokens_details")
-    cached = min(read_count(details, "cached_tokens") or 0, prompt)
-    written = min(read_count(details, "cache_write_tokens") or 0, prompt - cached)
-    return Tokens(prompt, completion, reasoning, cached, written)
 
 
 def _too_few(tokens: Tokens, choices: Sequence[Choice]) -> bool:
