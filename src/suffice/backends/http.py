@@ -53,13 +53,14 @@ class HTTPBackend(CodecBackend):
                 url, data=exchange.content, headers=self._headers, allow_redirects=False
             ) as response:
                 exchange.begin(response.status, response.headers)
-                if exchange.is_streamed and response.headers.get("Server") == "llama.cpp":
-                    # It offers keep-alive, and then closes after a stream, under the next request.
+                # llama.cpp offers keep-alive, then closes after a stream, under the next request.
+                closes = exchange.is_streamed and response.headers.get("Server") == "llama.cpp"
+                if closes:
                     self._headers["Connection"] = "close"
                 body = response.content
                 while not body.at_eof() and exchange.feed(await body.readany()):
                     pass
-                if not body.is_eof():
+                if not (closes or body.is_eof()):
                     await linger(body.readany())
         except NETWORK_ERRORS as cause:
             error = self._sessions.error(cause)

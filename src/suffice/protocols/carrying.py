@@ -47,7 +47,7 @@ def unpacked(message: Any) -> Any:
         case {"tool_call_id": str(answered)} if _SEPARATOR in answered:
             return {**message, "tool_call_id": answered.partition(_SEPARATOR)[0]}
         case {"tool_calls": list(given)}:
-            calls, fields = [], {}
+            calls, fields = [], Document()
             for call in given:
                 if isinstance(call, dict) and isinstance(call.get("id"), str):
                     name, of_message, of_call = _split(call["id"])

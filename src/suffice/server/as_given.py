@@ -37,8 +37,9 @@ class AsGiven(BaseStrategy):
         try:
             reply = await chat()
         except NoReply as failure:
-            if failure.outcome == "no_answer" and not self._has_judged:
-                self.has_short_answer = True  # Empty or malformed, so the next one may do better.
+            is_malformed = failure.outcome == "no_answer" and not self._request.wants_text
+            if is_malformed and not self._has_judged:
+                self.has_short_answer = True  # The next call or JSON may be whole.
             raise
         if not self._has_judged:
             self._has_judged = True

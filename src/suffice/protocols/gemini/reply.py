@@ -11,6 +11,7 @@ from google.genai import types
 from suffice._messages import Choice, Reply, Request, Tokens, ToolCall
 from suffice.errors import BadKey
 from suffice.protocols.base import Garbled, read_count, read_tier
+from suffice.protocols.gemini.request import MADE_UP_ID
 
 _BLOCKED = frozenset(
     {"SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"}
@@ -42,7 +43,7 @@ class _Candidate:
 
     def _tool_call(self, call: types.FunctionCall, part: types.Part) -> ToolCall:
         # Clients need an id that no earlier turn of the conversation has used.
-        name = call.id or f"call_{len(self.request.messages)}_{len(self.calls)}"
+        name = call.id or f"{MADE_UP_ID}{len(self.request.messages)}_{len(self.calls)}"
         arguments = orjson.dumps(call.args or {}).decode()
         return ToolCall(name, call.name or "", arguments, opaque=_signature(part))
 

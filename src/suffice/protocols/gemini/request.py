@@ -15,6 +15,8 @@ from suffice.protocols.neutral import image_url, inline_image, settings
 
 Fields = dict[str, Any]
 
+MADE_UP_ID = "call_at_"
+"""How an id begins that we gave to a call without one. Gemini is not sent those."""
 _LEVELS = ("minimal", "low", "medium", "high", "xhigh")
 _TOOL_MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY"}
 _TIERS = {"auto": None, "default": "standard", "fast": "priority"}
@@ -126,7 +128,7 @@ def _conversation(messages: Sequence[Message]) -> tuple[list[Fields], list[Field
             images = [part for part in parts if "text" not in part]
             answered = message["tool_call_id"]
             response = {"error" if message.get("is_error") else "output": output}
-            result = {"id": answered, "name": tool_names[answered], "response": response}
+            result = {**_own_id(answered), "name": tool_names[answered], "response": response}
             parts = [{"function_response": result}, *images]
         elif role != "user":
             raise ValueError(f"there is no role {role!r}")
@@ -179,8 +181,12 @@ def _image_part(url: str) -> Fields:
 def _call_part(call: Mapping[str, Any]) -> Fields:
     function = call["function"]
     arguments = orjson.loads(function.get("arguments") or "{}")
-    called = {"id": call["id"], "name": function["name"], "args": arguments}
+    called = {**_own_id(call["id"]), "name": function["name"], "args": arguments}
     return {"function_call": called, **_signature(call)}
+
+
+def _own_id(name: str) -> Fields:
+    return {} if name.startswith(MADE_UP_ID) else {"id": name}
 
 
 def _signature(holder: Mapping[str, Any]) -> Fields:

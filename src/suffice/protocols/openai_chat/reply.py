@@ -86,7 +86,7 @@ def _read_choice(raw: object) -> Choice | None:
 
 def _read_opaque(message: dict[str, Any]) -> dict[str, Any] | None:
     # DeepSeek wants a call's reasoning back even if it is empty.
-    unset = (None, []) if message.get("tool_calls") else (None, [], "")
+    unset: Sequence[object] = (None, []) if message.get("tool_calls") else (None, [], "")
     kept = {name: v for name, v in message.items() if name in _WANTED_BACK and v not in unset}
     check_depth(kept)
     return kept or None
