@@ -28,6 +28,8 @@ class Say:
     cached: int = 0
     delay: float = 0
     headers: dict = field(default_factory=dict)
+    extra: dict = field(default_factory=dict)
+    """What the provider needs back on the next turn, in each server's own form."""
 
 
 @dataclass
@@ -79,6 +81,8 @@ class Server:
         """Billed so far, whether or not the client stayed for the reply."""
         self.active = self.most_active = 0
         self.port = port
+        self.pause = None
+        """A word and an asyncio.Event. A stream waits for the event before it sends the word."""
         self._runner = None
         self.play(script)
 
@@ -158,6 +162,8 @@ class Server:
             return web.json_response(document, headers=says[0].headers)
         response = await _begin(request, streamed=True, headers=says[0].headers)
         for event in self.events(body, says, prompt, completion):
+            if self.pause and self.pause[0] in json.dumps(event):
+                await self.pause[1].wait()
             await response.write(sse(event))
         return response
 
@@ -223,6 +229,7 @@ class ChatServer(Server):
                     "content": say.text,
                     "refusal": say.refusal,
                     "tool_calls": say.tool_calls,
+                    **say.extra,
                 },
             }
             for index, say in enumerate(says)
@@ -240,6 +247,9 @@ class ChatServer(Server):
     def events(self, body, says, prompt, completion):
         for index, say in enumerate(says):
             yield chunk({"role": "assistant", "content": None, "refusal": say.refusal}, index=index)
+            for name, value in say.extra.items():
+                for piece in words(value) if isinstance(value, str) else [value]:
+                    yield chunk({name: piece}, index=index)
             for word in words(say.text):
                 yield chunk({"content": word}, index=index)
             for at, call in enumerate(say.tool_calls or []):
@@ -263,8 +273,15 @@ def chunk(delta, finish=None, index=0):
 
 
 def sse(*events):
-    lines = (event if isinstance(event, str) else json.dumps(event) for event in events)
-    return "".join(f"data: {line}\n\n" for line in lines).encode()
+    return "".join(map(_event, events)).encode()
+
+
+def _event(event):
+    if isinstance(event, str):
+        return f"data: {event}\n\n"
+    kind = event.get("type") if isinstance(event, dict) else None
+    name = f"event: {kind}\n" if isinstance(kind, str) and kind.isprintable() else ""
+    return f"{name}data: {json.dumps(event)}\n\n"
 
 
 def words(text):

@@ -60,7 +60,7 @@ def _parts(say):
     for call in say.tool_calls or []:
         name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"])
         parts.append({"functionCall": {"id": call["id"], "name": name, "args": arguments}})
-    return parts
+    return [*parts[:-1], parts[-1] | say.extra] if parts else []
 
 
 def _usage(says, prompt, completion):

@@ -411,7 +411,8 @@ def test_the_tier_that_a_reply_names(named, tier):
 def test_reasoning_is_not_text():
     parts = [{"type": "thinking", "thinking": "9?"}, {"type": "text", "text": "7"}]
     message = {"content": parts, "reasoning": "8?", "reasoning_content": "8?"}
-    assert receive({"choices": [{"message": message}]}).choices == [Choice("7", reasoning="8?")]
+    expected = Choice("7", reasoning="8?", opaque={"reasoning_content": "8?"})
+    assert receive({"choices": [{"message": message}]}).choices == [expected]
     data = sse(chunk({"reasoning": "8?"}), chunk({"content": "7"}, "stop"))
     assert streamed(data).choices == [Choice("7", reasoning="8?")]
 

@@ -5,11 +5,13 @@ import json
 import traceback
 from contextlib import AsyncExitStack
 
+import anthropic
+import google.genai
 import openai
 import pytest
 
 from suffice import Model, solve
-from suffice.backends import Choice, Tokens
+from suffice.backends import Choice, Request, Tokens
 from suffice.backends.gemini import GeminiBackend
 from suffice.backends.openai import OpenAIBackend
 from suffice.backends.openai_client import OpenAIClientBackend
@@ -23,14 +25,30 @@ from suffice.errors import (
     UnknownModel,
 )
 from suffice.testing import FakeModel
-from tests.backends.contract import CHECKS, ask, opened
+from tests.backends.contract import CHECKS, STORY, ask, opened
 from tests.backends.gemini_server import GeminiServer
-from tests.servers import Break, ChatServer, Drop, Flood, Garble, Hang, Say, Status, error, until
+from tests.backends.protocol_servers import MessagesServer, ResponsesServer
+from tests.backends.tool_loop import ANSWER, UPSTREAMS, ToolLoop
+from tests.clients.loops import SDKS
+from tests.servers import (
+    Break,
+    ChatServer,
+    Drop,
+    Flood,
+    Garble,
+    Hang,
+    Say,
+    Status,
+    error,
+    until,
+    words,
+)
 
 KEY = "test-key-0123456789"
 LONG = "Once upon a time a fox lived in a wood by the sea."
-KINDS = ["http", "openai", "gemini"]
-KINDS += [f"{kind}-stream" for kind in KINDS] + ["azure", "replicas"]
+KINDS = ["http", "openai", "gemini", "messages", "messages-sdk", "responses"]
+KINDS += [f"{kind}-stream" for kind in KINDS] + ["azure", "replicas", "responses-sdk"]
+SERVERS = {"gemini": GeminiServer, "messages": MessagesServer, "responses": ResponsesServer}
 
 
 @pytest.fixture(params=KINDS)
@@ -40,7 +58,7 @@ def kind(request):
 
 @pytest.fixture
 async def server(kind):
-    async with (GeminiServer if "gemini" in kind else ChatServer)(LONG) as server:
+    async with SERVERS.get(kind.partition("-")[0], ChatServer)(LONG) as server:
         yield server
 
 
@@ -54,6 +72,16 @@ async def backend(kind, server):
                 backend = OpenAIBackend("m", **remote, stream=stream)
             case "gemini":
                 backend = GeminiBackend("m", **remote, stream=stream)
+            case "messages":
+                backend = Model("anthropic:m", **remote, stream=stream).backend
+            case "responses":
+                backend = Model("openai-responses:m", **remote, stream=stream).backend
+            case "messages-sdk":
+                client = await stack.enter_async_context(anthropic.AsyncAnthropic(**remote))
+                backend = Model("anthropic:m", client=client, stream=stream).backend
+            case "responses-sdk":
+                client = await stack.enter_async_context(openai.AsyncOpenAI(**remote))
+                backend = Model("openai-responses:m", client=client).backend
             case "replicas":
                 backend = Replicas([OpenAIBackend("m", **remote) for _ in range(2)])
             case "openai":
@@ -95,8 +123,22 @@ async def test_text_and_tokens(backend, server):
 async def test_several_choices_are_one_request(backend, server):
     server.play(["one", "two", "three"])
     reply = await ask(backend, n=3)
-    assert [choice.text for choice in reply.choices] == ["one", "two", "three"]
+    assert [choice.text for choice in reply.choices] == ["one", "two", "three"][
+        : 3 if backend.traits.choices else 1
+    ]
     assert len(server.requests) == 1
+
+
+async def test_text_is_passed_on_as_it_comes(backend):
+    pieces = []
+    await ask(backend, max_tokens=50, on_text=pieces.append)
+    assert [piece.text for piece in pieces] == words(LONG)
+
+
+async def test_counting_tokens_is_exact_or_declined(backend, kind):
+    if kind != "azure":  # Its counting route is a part of Responses, which this server lacks.
+        counts = kind.startswith(("messages", "responses"))
+        assert await backend.count_tokens(Request(STORY)) == (8 if counts else None)
 
 
 @pytest.mark.parametrize(
@@ -221,3 +263,28 @@ async def test_connections_are_used_again(backend, server):
     for _ in range(4):
         await ask(backend, affinity="question")
     assert len(set(server.peers)) < 4
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("caller", ["anthropic", "openai-responses"])
+async def test_the_official_sdks_accept_our_servers(caller, stream):
+    async with UPSTREAMS[caller](ToolLoop(caller)) as server:
+        text = await asyncio.to_thread(SDKS[caller], "m", stream, base_url=server.url, api_key=KEY)
+    assert text == ANSWER
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_a_gemini_client_for_vertex(stream):
+    class Vertex(GeminiServer):
+        route = "/{path:.*}"
+
+    async with Vertex([LONG, Status(503)]) as server:
+        options = {"base_url": server.url, "retry_options": {"attempts": 3}}
+        client = google.genai.Client(vertexai=True, api_key=KEY, http_options=options)
+        async with client.aio:
+            backend = Model("gemini:m", client=client, stream=stream).backend
+            assert (await ask(backend, max_tokens=50)).choices == [Choice(LONG)]
+            with pytest.raises(BackendUnavailable):
+                await ask(backend)
+    assert len(server.requests) == 2
+    assert "publishers/google/models/m:" in server.paths[0]

@@ -8,6 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from suffice.errors import BackendError
+from tests.backends import test_anthropic, test_responses
+from tests.backends.protocol_servers import MessagesServer, ResponsesServer
 from tests.backends.test_chat import receive, streamed
 from tests.servers import ChatServer, Say, sse
 
@@ -20,7 +22,10 @@ JSON = st.recursive(
 CALL = {"id": "c", "function": {"name": "f", "arguments": "{}"}}
 ANSWER = (
     {"model": "m", "stream_options": {"include_usage": True}},
-    [Say("a b"), Say("c", "tool_calls", tool_calls=[CALL])],
+    [
+        Say("a b", extra={"reasoning_details": [{"type": "reasoning.text", "text": "a"}]}),
+        Say("c", "tool_calls", tool_calls=[CALL]),
+    ],
     3,
     5,
 )
@@ -78,6 +83,31 @@ def test_damaged_bodies(body):
 def test_damaged_streams(events, piece):
     data = sse(*events) if isinstance(events, list) else json.dumps(events).encode()
     check(lambda: streamed(data, n=2, piece=piece))
+
+
+def others():
+    """For each other protocol: its codec by whether it streams, its server and a reply."""
+    thought = {"type": "thinking", "thinking": "a b", "signature": "s"}
+    item = {"type": "reasoning", "summary": [{"text": "a"}], "encrypted_content": "s"}
+    for codec, server, entry in [
+        (test_anthropic.codec, MessagesServer(), thought),
+        (lambda stream: test_responses.chat(stream=stream).responses, ResponsesServer(), item),
+    ]:
+        say = Say("c", "tool_calls", tool_calls=[CALL], extra={"thoughts": [entry]})
+        yield codec, server, ({}, [say], 3, 5)
+
+
+@pytest.mark.parametrize(("codec", "server", "answer"), list(others()))
+@seeded
+@given(data=st.data())
+def test_damage_in_other_protocols(codec, server, answer, data):
+    body = data.draw(damaged(server.document(*answer)))
+    check(lambda: receive(body, chat=codec(False)))
+    events = data.draw(damaged(list(server.events(*answer))))
+    stream = sse(*events) if isinstance(events, list) else json.dumps(events).encode()
+    pieces = []
+    check(lambda: receive(stream, chat=codec(True), on_text=pieces.append))
+    assert all(isinstance(piece.text, str) for piece in pieces)
 
 
 @seeded
