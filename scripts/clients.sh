@@ -8,14 +8,7 @@ set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 venv=${CLIENTS_VENV:-${XDG_CACHE_HOME:-$HOME/.cache}/suffice-clients}
-pins=$root/tests/clients/requirements.txt
-wanted=$(echo "$root" && cat "$pins" "$root/pyproject.toml")
-
-if [ "$wanted" != "$(cat "$venv/installed" 2>/dev/null)" ]; then
-    python3 -m venv "$venv"
-    "$venv/bin/pip" install --quiet -r "$pins" -e "$root" >&2
-    echo "$wanted" >"$venv/installed"
-fi
+"$root/scripts/venv.sh" "$venv" "$root/tests/clients/requirements.txt"
 
 # No telemetry, and no tables fetched at import.
 export OPENAI_AGENTS_DISABLE_TRACING=1 LANGSMITH_TRACING=false OTEL_SDK_DISABLED=true

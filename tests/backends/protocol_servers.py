@@ -178,8 +178,15 @@ class ResponsesServer(_OneChoice):
             output.append({"type": "function_call", "call_id": call["id"], **call["function"]})
         cause = {"length": "max_output_tokens", "content_filter": "content_filter"}.get(say.finish)
         return {
-            "id": "resp_1", "object": "response", "created_at": 0, "model": "m", "error": None,
-            "parallel_tool_calls": True, "tool_choice": "auto", "tools": [], "output": output,
+            "id": "resp_1",
+            "object": "response",
+            "created_at": 0,
+            "model": "m",
+            "error": None,
+            "parallel_tool_calls": True,
+            "tool_choice": "auto",
+            "tools": [],
+            "output": output,
             "status": "incomplete" if cause else "completed",
             "incomplete_details": cause and {"reason": cause},
             "usage": {

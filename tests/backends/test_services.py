@@ -7,7 +7,6 @@ import pytest
 from suffice import Model, solve
 from suffice.backends import Choice, Request
 from suffice.backends.exchange import Exchange
-from suffice.backends.registry import PROVIDERS
 from suffice.errors import BackendUnavailable, BadKey
 from tests.backends.contract import STORY, ask
 from tests.backends.gemini_server import GeminiServer
@@ -16,8 +15,8 @@ from tests.backends.test_chat import failure, protocol, streamed
 from tests.backends.tool_loop import ANSWER, QUESTION, RESULTS, TOOLS, UPSTREAMS, ToolLoop
 from tests.servers import ChatServer, Say, chunk, error, sse
 
-KEYED = [name for name, row in PROVIDERS.items() if row.service and row.service.key_variable]
-KEYED += ["openai", "anthropic"]
+KEYED = ["openai", "anthropic", "openrouter", "deepseek", "groq", "together", "fireworks"]
+KEYED += ["xai", "mistral"]
 
 
 @pytest.mark.parametrize("prefix", KEYED)

@@ -1,5 +1,7 @@
 """A user's own client from Anthropic's SDK as the transport, as for Bedrock or Vertex AI."""
 
+from typing import Any, ClassVar
+
 from suffice._messages import Request
 from suffice.backends.anthropic import traits_at
 from suffice.errors import InputError, needs_extra
@@ -19,7 +21,7 @@ _CLIENTS = (
 
 
 class AnthropicClientBackend(SDKBackend):
-    sdk = anthropic
+    sdk: ClassVar[Any] = anthropic
 
     def __init__(self, name: str, client: object, *, stream: bool = False) -> None:
         if not isinstance(client, _CLIENTS):

@@ -1,6 +1,6 @@
 """A user's own `openai.AsyncOpenAI` or `AsyncAzureOpenAI` as the transport."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from suffice.backends.openai import openai_protocol
 from suffice.errors import InputError, needs_extra
@@ -14,7 +14,7 @@ with needs_extra("openai"):
 
 
 class OpenAIClientBackend(SDKBackend):
-    sdk = openai
+    sdk: ClassVar[Any] = openai
     # As the SDK's own chat call: never the admin key.
     options: ClassVar = {**SDKBackend.options, "security": {"bearer_auth": True}}
     only_responses = False

@@ -1,16 +1,12 @@
 """The table of providers, and the way from a model's "prefix:name" to its backend."""
 
 from collections.abc import Sequence
-from functools import partial
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 from suffice.backends.base import Backend, BaseBackend, declared
 from suffice.backends.replicas import Replicas
-from suffice.backends.services import Service
 from suffice.errors import InputError
-from suffice.protocols.neutral import LABELS
-from suffice.protocols.openai_chat.quirks import Quirks
 
 
 class Provider(NamedTuple):
@@ -23,33 +19,9 @@ class Provider(NamedTuple):
     """It takes the name, the user's own client and `stream`."""
     variables: tuple[str, ...] = ()
     """How the environment variables that choose its address and key begin."""
-    service: Service | None = None
-    """Given to `backend`, if that is another provider's."""
 
 
-def _compatible(service: Service) -> Provider:
-    backend = "suffice.backends.openai:OpenAIBackend"
-    return Provider(backend, remote=True, variables=service.variables, service=service)
-
-
-_STRICT = Quirks(strict=True, unknown=LABELS - {"user"})
-_MISTRAL = Quirks(strict=True, unknown=LABELS - {"prompt_cache_key"}, seed="random_seed")
-_COMPATIBLE = {
-    "openrouter": Service("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", choices=False),
-    "deepseek": Service(
-        "https://api.deepseek.com", "DEEPSEEK_API_KEY", choices=False, quirks=_STRICT
-    ),
-    "groq": Service(
-        "https://api.groq.com/openai/v1", "GROQ_API_KEY", choices=False, quirks=_STRICT
-    ),
-    "together": Service("https://api.together.xyz/v1", "TOGETHER_API_KEY", quirks=_STRICT),
-    "fireworks": Service(
-        "https://api.fireworks.ai/inference/v1", "FIREWORKS_API_KEY", quirks=_STRICT
-    ),
-    "xai": Service("https://api.x.ai/v1", "XAI_API_KEY", quirks=Quirks(strict=True)),
-    "mistral": Service("https://api.mistral.ai/v1", "MISTRAL_API_KEY", quirks=_MISTRAL),
-    "ollama": Service("http://127.0.0.1:11434/v1", url_variable="OLLAMA_BASE_URL", choices=False),
-}
+_COMPATIBLE = "openrouter", "deepseek", "groq", "together", "fireworks", "xai", "mistral", "ollama"
 
 PROVIDERS = {
     "openai": Provider(
@@ -76,7 +48,12 @@ PROVIDERS = {
         client_backend="suffice.backends.gemini.own_client:GeminiClientBackend",
         variables=("GEMINI_", "GOOGLE_API_KEY", "GOOGLE_GEMINI_"),
     ),
-    **{prefix: _compatible(service) for prefix, service in _COMPATIBLE.items()},
+    **{
+        prefix: Provider(
+            f"suffice.backends.compatible:{prefix}", remote=True, variables=(f"{prefix.upper()}_",)
+        )
+        for prefix in _COMPATIBLE
+    },
     "vllm": Provider("suffice.backends.vllm:VLLMBackend"),
     "local": Provider("suffice.backends.local:LocalBackend"),
     "replay": Provider("suffice.backends.replay:ReplayBackend.named"),
@@ -109,8 +86,6 @@ class Recipe(NamedTuple):
             backend = resolve_name(provider.client_backend)(name, self.client, stream=self.stream)
         elif provider.remote:
             connect, url = resolve_name(provider.backend), self.base_url
-            if provider.service:
-                connect = partial(connect, service=provider.service)
             replicas = [
                 connect(name, base_url=each, api_key=self.api_key, stream=self.stream)
                 for each in ([url] if isinstance(url, str | None) else url)

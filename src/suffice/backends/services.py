@@ -29,10 +29,6 @@ class Service(NamedTuple):
     """Whether a request can ask for several."""
     quirks: Quirks = NO_QUIRKS
 
-    @property
-    def variables(self) -> tuple[str, ...]:
-        return tuple(filter(None, (self.key_variable, self.url_variable)))
-
     def access(self, model: str, base_url: str | None, api_key: str | None, *paths: str) -> Access:
         """`paths` are those of routes, which a user may have left on the end of the address."""
         url = self._default(paths) if base_url is None else _root(base_url, "base_url", paths)
