@@ -16,7 +16,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from opentelemetry.trace import SpanKind, StatusCode
 
 from suffice import Model, Solver
-from suffice.backends import Choice
+from suffice.backends import Choice, Reply, Tokens
 from suffice.errors import BackendError, BackendUnavailable
 from suffice.telemetry import Spans
 from suffice.testing import FakeModel
@@ -173,3 +173,11 @@ def test_the_core_imports_none_of_the_extras():
     code = "import sys, suffice.cli.run, suffice.cluster; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"opentelemetry", "redis", "ray"}.intersection(loaded)
+
+
+async def test_the_workflows_name_and_cache_writes(traces):
+    model = FakeModel([Reply([Choice("The answer is 7.")], Tokens(30, 4, cache_write=20))])
+    await traces.solver(model).solve("What is 3 + 4?", 1)
+    [question], [call] = traces.named("invoke_workflow"), traces.named("chat")
+    assert question.attributes["gen_ai.workflow.name"] == "suffice"
+    assert call.attributes["gen_ai.usage.cache_creation.input_tokens"] == 20

@@ -73,6 +73,8 @@ class ToolLoop:
 
 def _values(value):
     yield value
+    if isinstance(value, dict):  # litellm sends its own copy of a provider's fields here.
+        value = {**value, "provider_specific_fields": None}
     if isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
             yield from _values(inner)

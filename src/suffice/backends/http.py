@@ -29,6 +29,8 @@ class HTTPBackend(CodecBackend):
         self._urls: dict[str, URL] = {}
         self._headers = {"Content-Type": "application/json", **headers}
         self._sessions = Sessions(codec.endpoint)
+        self._may_be_llama_cpp = url.scheme == "http"
+        """A guess, until a response says."""
 
     async def open(self) -> None:
         self._sessions.acquire()
@@ -36,7 +38,7 @@ class HTTPBackend(CodecBackend):
     async def close(self) -> None:
         await self._sessions.release()
 
-    def url_of(self, path: str) -> URL:
+    def _url_of(self, path: str) -> URL:
         if path not in self._urls:
             root = self._root
             self._urls[path] = root.with_path(root.path.rstrip("/") + path, keep_query=True)
@@ -46,21 +48,21 @@ class HTTPBackend(CodecBackend):
         if self._lacks_key:
             endpoint = self._codec.endpoint
             raise BadKey(f"There is no key for {endpoint.url}. {endpoint.key_advice}")
-        url, error = self.url_of(exchange.path), None
+        url, headers, error = self._url_of(exchange.path), self._headers, None
+        if exchange.is_streamed and self._may_be_llama_cpp:
+            # It offers keep-alive, and then closes after a stream, under the next request.
+            headers = {**headers, "Connection": "close"}
         session = self._sessions.acquire()
         try:
             async with session.post(
-                url, data=exchange.content, headers=self._headers, allow_redirects=False
+                url, data=exchange.content, headers=headers, allow_redirects=False
             ) as response:
                 exchange.begin(response.status, response.headers)
-                # llama.cpp offers keep-alive, then closes after a stream, under the next request.
-                closes = exchange.is_streamed and response.headers.get("Server") == "llama.cpp"
-                if closes:
-                    self._headers["Connection"] = "close"
+                self._may_be_llama_cpp = response.headers.get("Server") == "llama.cpp"
                 body = response.content
                 while not body.at_eof() and exchange.feed(await body.readany()):
                     pass
-                if not (closes or body.is_eof()):
+                if not body.is_eof():
                     await linger(body.readany())
         except NETWORK_ERRORS as cause:
             error = self._sessions.error(cause)
