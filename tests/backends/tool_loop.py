@@ -67,7 +67,8 @@ class ToolLoop:
         if self._prefix == "openai-responses":
             summary = [{"type": "summary_text", "text": thought}]
             entry = {"type": "reasoning", "id": f"rs_{name}", "summary": summary}
-            entry["encrypted_content"] = signature
+            # Only the encrypted content is needed, and inspect_ai leaves the summary out.
+            return {"thoughts": [{**entry, "encrypted_content": signature}]}, signature
         return {"thoughts": [entry]}, entry
 
 
