@@ -21,6 +21,8 @@ class Provider(NamedTuple):
     """How the environment variables that choose its address and key begin."""
 
 
+_COMPATIBLE = "openrouter", "deepseek", "groq", "together", "fireworks", "xai", "mistral", "ollama"
+
 PROVIDERS = {
     "openai": Provider(
         "suffice.backends.openai:OpenAIBackend",
@@ -28,11 +30,30 @@ PROVIDERS = {
         client_backend="suffice.backends.openai_client:OpenAIClientBackend",
         variables=("OPENAI_",),
     ),
+    "openai-responses": Provider(
+        "suffice.backends.openai:ResponsesBackend",
+        remote=True,
+        client_backend="suffice.backends.openai_client:ResponsesClientBackend",
+        variables=("OPENAI_",),
+    ),
+    "anthropic": Provider(
+        "suffice.backends.anthropic:AnthropicBackend",
+        remote=True,
+        client_backend="suffice.backends.anthropic_client:AnthropicClientBackend",
+        variables=("ANTHROPIC_",),
+    ),
     "gemini": Provider(
         "suffice.backends.gemini:GeminiBackend",
         remote=True,
+        client_backend="suffice.backends.gemini.own_client:GeminiClientBackend",
         variables=("GEMINI_", "GOOGLE_API_KEY", "GOOGLE_GEMINI_"),
     ),
+    **{
+        prefix: Provider(
+            f"suffice.backends.compatible:{prefix}", remote=True, variables=(f"{prefix.upper()}_",)
+        )
+        for prefix in _COMPATIBLE
+    },
     "vllm": Provider("suffice.backends.vllm:VLLMBackend"),
     "local": Provider("suffice.backends.local:LocalBackend"),
     "replay": Provider("suffice.backends.replay:ReplayBackend.named"),
