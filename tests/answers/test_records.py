@@ -11,7 +11,8 @@ from pydantic import BaseModel, Field, SecretStr, computed_field, field_validato
 
 from benchmarks import records
 from suffice import Solver, Structured, extract_answer, same_answer, solve
-from suffice.control import Fixed
+from suffice.control import Adaptive, Fixed
+from suffice.control.routing import Plan
 from suffice.errors import InputError
 from suffice.testing import FakeModel
 
@@ -88,6 +89,14 @@ async def test_a_record_can_be_right_though_no_sample_is(kind):
 async def test_a_rule_of_the_users_own_sees_every_vote():
     result = await vote(Five, EACH_WRONG_ONCE, 40, controller=Fixed(5))
     assert (result.value, result.usage.calls) == (Five(**FIVE), 5)
+
+
+@pytest.mark.parametrize(("cheap", "asks_home"), [([FIVE], False), (EACH_WRONG_ONCE, True)])
+async def test_stand_ins_must_agree_on_whole_records(cheap, asks_home):
+    home = playing(EACH_WRONG_ONCE)
+    rule = Adaptive().following(Plan(steps=(1, 1, 1), quorums=(2, 2, 2), confidence=0.95))
+    result = await solve("Read it.", model=[home, playing(cheap)], kind=Five, controller=rule)
+    assert (result.value, bool(home.requests)) == (Five(**FIVE), asks_home)
 
 
 async def test_a_field_that_will_not_settle_is_shown():

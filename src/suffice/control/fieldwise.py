@@ -59,7 +59,8 @@ class FieldVotes:
         for whole in self._tallies:
             answers = [answer and votes.get(next(numbers)) for answer in whole.answers]
             free_text = sum(answer in free for answer in answers)
-            tallies.append(replace(whole.with_answers(answers), free_text=free_text))
+            own = whole.with_answers(answers)
+            tallies.append(replace(own, free_text=free_text, records=whole.answers))
         return tallies
 
 
