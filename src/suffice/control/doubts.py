@@ -58,7 +58,8 @@ def _without_lone_answers(tally: Tally, given: Mapping[str | None, int]) -> Tall
     leader = max(counts, key=counts.__getitem__, default=_UNKNOWN)
     if votes > _TOO_FEW_TO_TELL and 2 * counts[leader] < votes:
         return tally  # So many can't be slips.
-    return tally.renamed({a: a for a in counts if a == leader or given[a] > 1})
+    kept = {a: count for a, count in counts.items() if a == leader or max(given[a], count) > 1}
+    return replace(tally, counts=kept)
 
 
 def overtaken(tally: Tally, leader: str) -> int:
