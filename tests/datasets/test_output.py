@@ -130,7 +130,7 @@ def test_no_rows_make_a_valid_file(tmp_path, suffix):
     assert written(tmp_path / f"out.{suffix}") == []
 
 
-@pytest.mark.parametrize("name", ["out.xlsx", "missing/out.csv", "folder.csv"])
+@pytest.mark.parametrize("name", ["out.xls", "missing/out.csv", "folder.csv"])
 def test_a_bad_path_fails_on_entry(tmp_path, name):
     (tmp_path / "folder.csv").mkdir()
     with pytest.raises(InputError, match=name):

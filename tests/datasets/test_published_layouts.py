@@ -99,8 +99,8 @@ def test_a_recording_is_a_data_set(tmp_path):
 def test_messages(save):
     system, user = {"role": "system", "content": "Be brief."}, {"role": "user", "content": "Q"}
     parts = {"role": "user", "content": [{"type": "text", "text": "Q"}]}
-    chats = [[system, user], [system, parts], [user, {"role": "assistant", "content": "7"}], ["Q"]]
+    chats = [[system, user], [system, parts], [user, system], ["Q"]]
     rows = list(read_rows(save("a.jsonl", [{"messages": chat} for chat in chats])))
     assert rows[0].question == rows[1].question == [system, user]
-    assert "last message must be the user's" in rows[2].error
+    assert "must end with the user's" in rows[2].error
     assert "each message needs" in rows[3].error

@@ -1,3 +1,4 @@
+import gzip
 import json
 import tracemalloc
 
@@ -35,7 +36,11 @@ JSONL = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
         ("a.json", f"```json\n{json.dumps(ROWS)}\n```"),
         ("a.json", json.dumps({"version": 1, "examples": ROWS, "count": 2})),
         ("a.parquet", ROWS),
+        ("a.txt", CSV),
+        ("a.CSV.gz", gzip.compress(CSV.encode(), mtime=0)),
+        ("a.gz", gzip.compress(JSONL.encode(), mtime=0)),
     ],
+    ids=lambda value: str(value)[:20],
 )
 def test_the_same_rows_however_they_are_saved(save, name, content):
     assert [(r.id, r.question, r.gold, r.error) for r in read_rows(save(name, content))] == [
@@ -48,7 +53,7 @@ def test_the_same_rows_however_they_are_saved(save, name, content):
     ("name", "content", "message"),
     [
         ("a.csv", (CSV + "9,x,1\n" * 5000).encode() + b"9,\xe9,1\n", "line 5005 is not UTF-8"),
-        ("a.csv", CSV.encode("utf-16"), "line 1 is not UTF-8"),
+        ("a.csv", CSV.encode("utf-16"), "line 1 is not UTF-8.*--encoding utf-16"),
         ("a.csv", CSV + '9,"open,1\n10,"next",2\n', "line 5: a quoted cell"),
         ("a.csv", "q,a\ntext,1\nWhy?,2\n", "line 1: no question column .found 'q', 'a'"),
         ("a.csv", "question,question\na,b\n", "line 1: two columns are named"),
@@ -59,7 +64,10 @@ def test_the_same_rows_however_they_are_saved(save, name, content):
         ("a.json", '[\n{"question": "a"},\n{"question": oops}]', "line 3: broken JSON"),
         ("a.json", '[\n{"question": "a"}', "line 2: broken JSON .expected ',', found the end"),
         ("a.parquet", b"not Parquet at all", "can't be read as Parquet"),
-        ("a.xlsx", b"PK", "save the questions as"),
+        ("a.xls", b"PK", "save the questions as"),
+        ("a.xlsx", b"PK", "can't be read as a workbook"),
+        ("a.csv.gz", b"question", "can't be unpacked"),
+        ("a.csv.gz", gzip.compress(CSV.encode(), mtime=0)[:-9], "can't be unpacked"),
     ],
     ids=lambda value: str(value)[:20],
 )

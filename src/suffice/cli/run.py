@@ -8,7 +8,6 @@ from contextlib import aclosing, redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from suffice._files import new_file_beside
 from suffice._solver import Solver
 from suffice.cli import options
 from suffice.cli.display import cost, say, with_progress
@@ -18,6 +17,7 @@ from suffice.cli.stores import announce, chosen_store, store_without_output
 from suffice.datasets import Row, check_not_input, row_writer
 from suffice.datasets.output import RowWriter
 from suffice.datasets.reader import count_answers
+from suffice.datasets.sinks import file_beside
 from suffice.datasets.spool import SpooledRows
 from suffice.errors import SufficeError
 from suffice.result import Result
@@ -156,7 +156,7 @@ def _check_worth_keeping(summary: Summary, earlier: Path | None) -> None:
             raise SufficeError(
                 f"Only {summary.answered:,} rows have an answer, and {earlier} has {before:,}."
             )
-        copy = shutil.copyfile(earlier, new_file_beside(earlier, "previous"))
+        copy = shutil.copyfile(earlier, file_beside(earlier, "previous"))
         say(f"{earlier} had more answers, {before:,}, so it is kept as {copy}.")
 
 

@@ -1,84 +1,86 @@
-"""Gold answers, from the forms in which they are published."""
+"""Gold answers to open questions, from the forms in which they are published."""
 
 import re
-from collections.abc import Sequence
-from string import ascii_uppercase
+from collections.abc import Callable
 from typing import Any
 
 from suffice.datasets.layout import Layout, plain
-from suffice.datasets.values import BadRow, text_value
-from suffice.errors import InputError
+from suffice.datasets.values import BadRow, listed, text_value
 
 _GSM8K_ENDING = re.compile(r"(?<!#)####(?!#) *([^#\s][^#\n]*)\Z")
 _GROUPED_BY_COMMAS = re.compile(r"-?\d+(,\d{3})*(\.\d+)?")
+_PLACEHOLDER = re.compile(
+    r"(?i:n/a|n\.a\.|tbd)|NA|<NA>|NaN|nan|NULL|\\N|[-–—]"
+    r"|#(N/A|NV|(DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!|NAME\?)"
+)
+_MOST_WORDS = 5
+"""A longer text is working or a whole reply, and not the answer alone."""
 
 
-def gold_and_kind(
-    published: Any, layout: Layout, delimiter: str | None
-) -> tuple[str | None, str | None]:
-    if isinstance(published, list) and len(published) == 1:
-        published = published[0]
-    gold = text_value(published, "the gold answer")
-    if ending := _GSM8K_ENDING.search(gold):
-        if _GROUPED_BY_COMMAS.fullmatch(ending[1]):
-            return ending[1].replace(",", ""), "number"
-        return ending[1], layout.kind
-    if "\\boxed" in gold or "\\fbox" in gold:
-        from suffice.answers import extract_answer
-
-        gold = extract_answer(gold, kind="math") or ""
-    elif plain(layout.gold or "") == "solution" and len(gold.split()) > 5:
-        gold = ""  # Working, with no answer marked in it.
-    elif delimiter and layout.kind != "math":
-        gold = _spreadsheet_number(gold, delimiter)
-    return gold or None, layout.kind
+def is_placeholder(gold: str, question: str = "") -> bool:
+    """Whether it stands for a missing value. A question may offer N/A as one of its labels."""
+    return bool(_PLACEHOLDER.fullmatch(gold)) and not re.search(
+        rf"(?<!\w){re.escape(gold)}(?!\w)", question
+    )
 
 
-def _spreadsheet_number(gold: str, delimiter: str) -> str:
-    """Undo a spreadsheet's number format. Semicolons come from places with decimal commas."""
-    if re.fullmatch(r"-?\d{1,3}([\xa0\u202f']\d{3})+([.,]\d+)?", gold):
-        return re.sub(r"[\xa0\u202f']", "", gold).replace(",", ".")
-    if delimiter == ";" and re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", gold):
+def answer_in(reply: str, question: str) -> str:
+    """The answer in a gold reply, read as a model's would be. It is empty if there is none."""
+    from suffice.answers import reader_for
+
+    if _GSM8K_ENDING.search(reply) or reply.startswith(("{", "[")):
+        return reply
+    if len(reply.split()) == 1 and ":" not in reply:
+        return reply
+    reader = reader_for("auto", question)
+    if (vote := reader.extract(reply)) is not None:
+        return reader.value(vote)
+    return reply if len(reply.split()) <= _MOST_WORDS else ""
+
+
+def golds_and_kind(
+    published: Any, question: str, layout: Layout, unformatted: Callable[[str], str]
+) -> tuple[list[str], str | None]:
+    """Each acceptable answer. `unformatted` undoes the file's way of writing numbers."""
+    golds, kind = [], layout.kind
+    column = plain(layout.gold or "")
+    for each in _acceptable(published, is_plural=column.endswith("s")):
+        gold = text_value(each, "the gold answer")
+        if column == "output":
+            gold = answer_in(gold, question)
+        if ending := _GSM8K_ENDING.search(gold):
+            gold = ending[1]
+            if _GROUPED_BY_COMMAS.fullmatch(gold):
+                gold, kind = gold.replace(",", ""), "number"
+        elif "\\boxed" in gold or "\\fbox" in gold:
+            from suffice.answers import extract_answer
+
+            gold = extract_answer(gold, kind="math") or ""
+        elif column == "solution" and len(gold.split()) > _MOST_WORDS:
+            continue
+        elif layout.kind != "math":
+            gold = unformatted(gold)
+        if gold and not is_placeholder(gold, question):
+            golds.append(gold)
+    return list(dict.fromkeys(golds)), kind
+
+
+def _acceptable(published: Any, *, is_plural: bool) -> list[Any]:
+    if isinstance(published, str) and (items := listed(published)) is not None:
+        if is_plural:
+            return items
+        # The text of a list may also be the answer itself, such as what a program prints.
+        return [published, *items] if all(isinstance(i, str) for i in items) else [published]
+    if isinstance(published, dict):
+        if isinstance(published.get("aliases"), list):  # TriviaQA
+            return [published.get("value"), *published["aliases"]]
+        if isinstance(published.get("text"), list):  # SQuAD
+            return list(published["text"])
+    if not isinstance(published, list):
+        return [published]
+    if len(published) > 1 and not is_plural and not any(isinstance(p, str) for p in published):
         raise BadRow(
-            f"in a file with semicolons, the gold answer {gold} could be a decimal or thousands. "
-            f"Write {gold}0 for the decimal, or {re.sub('[.,]', '', gold)}"
+            f"the gold answer {str(published)[:40]} could be one list or several acceptable "
+            "answers. Write one list as text, or name the column 'answers'"
         )
-    if delimiter == ";" and re.fullmatch(r"-?(\d+(\.\d{3})*,\d+|\d{1,3}(\.\d{3}){2,})", gold):
-        return gold.replace(".", "").replace(",", ".")
-    if delimiter == "\t" and re.fullmatch(r"-?\d+,\d\d?", gold):
-        raise BadRow(
-            f"the gold answer {gold} could be a decimal or a list. "
-            f"Write {gold.replace(',', '.')} or {gold.replace(',', ', ')}"
-        )
-    return gold
-
-
-def gold_letter(published: Any, options: Sequence[str], layout: Layout) -> str | None:
-    gold = text_value(published, "the gold answer")
-    if not gold:
-        return None
-    letters = list(ascii_uppercase[: len(options)])
-    index = int(gold) if layout.option_list and re.fullmatch(r"\d\d?", gold) else None
-    if gold in letters:
-        return gold
-    if gold in options:
-        named = letters[options.index(gold)]
-        if index is None or index >= len(options) or options[index] == gold:
-            return named
-        if not layout.is_mmlu:
-            if isinstance(published, str):
-                return named
-            raise BadRow(
-                f"the gold answer {gold} could be option {named} by its text or "
-                f"{letters[index]} by its position. Give the letter"
-            )
-    if index is not None and index < len(options):
-        return letters[index]
-    if index == len(options):  # Then every other row's gold would be off by one.
-        raise InputError(
-            f"the gold answer {gold} looks like a position counted from 1. "
-            "Give letters, or count from 0."
-        )
-    if (letter := gold.strip("().").upper()) in letters:
-        return letter
-    raise BadRow(f"the gold answer {gold[:40]!r} is none of the options. Give its letter")
+    return published

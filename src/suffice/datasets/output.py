@@ -8,9 +8,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from suffice._files import move_over, new_file_beside
+from suffice._files import move_over
 from suffice.datasets.rows import Row
-from suffice.datasets.sinks import Sink, print_line, sink_for
+from suffice.datasets.sinks import Sink, file_beside, print_line, sink_for
 from suffice.datasets.values import is_blank
 from suffice.errors import InputError, SufficeError
 
@@ -91,7 +91,7 @@ class RowWriter:
         """Opened for the first row, so that a run that fails at once leaves no file."""
         if not self._sink:
             if not self._partial and target.is_file() and target.stat().st_size:
-                self._partial = new_file_beside(target, "partial")
+                self._partial = file_beside(target, "partial")
             self._sink = sink_for(target)(self._partial or target)
         return self._sink
 

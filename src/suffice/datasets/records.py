@@ -39,7 +39,8 @@ def text_pieces(path: Path) -> Iterator[str]:
             line += error.object.count(b"\n", 0, error.start)
             raise InputError(
                 f"line {line} is not UTF-8 text (byte {error.object[error.start]:#04x}). "
-                'Save the file as UTF-8; in Excel, choose "CSV UTF-8".'
+                "For Excel's plain CSV or text, add --encoding cp1252 (or your Windows code page), "
+                'and for its Unicode Text, --encoding utf-16. Or save it as "CSV UTF-8".'
             ) from error
 
 

@@ -1,19 +1,19 @@
-"""A record's question, options and gold answer."""
+"""A record as a row: its question, options and gold answer put together."""
 
-import hashlib
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import Any
 
-from suffice.datasets.golds import gold_and_kind, gold_letter
-from suffice.datasets.layout import Layout, plain
+from suffice.datasets import questions
+from suffice.datasets.golds import answer_in, golds_and_kind
+from suffice.datasets.layout import Layout
+from suffice.datasets.options import options_in, right_positions, shuffled
+from suffice.datasets.reading import Reading
 from suffice.datasets.records import MAX_ROW_CHARACTERS, Record, too_long
-from suffice.datasets.values import BadRow, is_blank, nested_value, text_value
+from suffice.datasets.values import BadRow, is_blank
 
 _KINDS = ("number", "math", "choice", "yesno", "text")
-_ROLES = ("system", "developer", "user", "assistant")
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,101 +21,64 @@ class Row:
     id: Any
     """The file's own id as it is, else the row's number from 1."""
     question: str | list[dict[str, str]]
-    """With its lettered options. Empty if there is an error."""
+    """With its passage and lettered options. Empty if there is an error."""
     gold: str | None
     kind: str | None
     """The kind of answer, where the layout says so."""
     columns: Mapping[str, Any]
     error: str | None = None
+    other_golds: tuple[str, ...] = ()
+    """Answers that are as right as `gold`."""
 
 
-def make_row(number: int, record: Record, layout: Layout) -> Row:
-    columns = record.columns
+def make_row(
+    number: int,
+    record: Record,
+    columns: Mapping[str, Any],
+    layout: Layout,
+    reading: Reading,
+    unformatted: Callable[[str], str],
+) -> Row:
+    """`columns` are the record's, with the nested ones that `reading` names."""
     row_id = columns[layout.id] if layout.id and not is_blank(columns[layout.id]) else number
     try:
-        if record.fault or layout.question is None:
-            raise BadRow(record.fault)
-        question = _question(columns[layout.question], layout.question)
-        if len(str(question)) > MAX_ROW_CHARACTERS:
-            raise too_long("the question")
-        published = columns[layout.gold] if layout.gold else None
-        kind: str | None = "choice"
-        if layout.unshuffled_options:
-            options, gold = _shuffle(question, [columns[n] for n in layout.unshuffled_options])
-        elif options := _options(columns, layout):
-            gold = gold_letter(published, options, layout)
-        else:
-            gold, kind = gold_and_kind(published, layout, record.delimiter)
-        question = _with_options(question, options)
+        if fault := record.fault or layout.missing:
+            raise BadRow(fault)
+        question, golds, kind = _contents(columns, layout, reading, unformatted)
     except BadRow as fault:
-        return Row(row_id, "", None, None, columns, f"{record.place}: {fault}")
-    if not options and columns.get("kind") in _KINDS:
-        kind = columns["kind"]
-    return Row(row_id, question, gold, kind, columns)
+        return Row(row_id, "", None, None, record.columns, f"{record.place}: {fault}")
+    if len(str(question)) > MAX_ROW_CHARACTERS:
+        raise too_long("the question")
+    gold = golds[0] if golds else None
+    return Row(row_id, question, gold, kind, record.columns, other_golds=tuple(golds[1:]))
 
 
-def _question(value: Any, name: str) -> str | list[dict[str, str]]:
-    if is_blank(value) or value == []:
-        raise BadRow(f"the question ({name!r}) is empty")
-    if plain(name) == "messages":
-        value = nested_value(value, name)
-    if not isinstance(value, list):
-        return text_value(value, f"the question ({name!r})")
-    messages = [_message(message) for message in value]
-    if messages[-1]["role"] != "user" or not messages[-1]["content"]:
-        raise BadRow("the last message must be the user's question")
-    return messages
+def _contents(
+    columns: Mapping[str, Any], layout: Layout, reading: Reading, unformatted: Callable[[str], str]
+) -> tuple[questions.Asked, list[str], str | None]:
+    """The question, its acceptable answers and their kind."""
+    options = options_in(columns, layout)
+    if reading.fields:
+        question: questions.Asked = questions.from_template(columns, layout, reading, options)
+        reply = None
+    else:
+        question, reply = questions.from_columns(columns, layout)
+    text = questions.last_text(question)
+    published = columns[layout.gold] if layout.gold else None
+    if reply and is_blank(published):
+        published = answer_in(reply, text)
 
+    if layout.unshuffled_options:
+        options, right = shuffled(question, [columns[n] for n in layout.unshuffled_options])
+    elif options:
+        right = right_positions(published, options, layout)
+    else:
+        golds, kind = golds_and_kind(published, text, layout, unformatted)
+        return question, golds, columns["kind"] if columns.get("kind") in _KINDS else kind
 
-def _message(message: Any) -> dict[str, str]:
-    if not isinstance(message, dict) or message.get("role") not in _ROLES:
-        raise BadRow(f"each message needs content and a role, one of {', '.join(_ROLES)}")
-    content = message.get("content")
-    if isinstance(content, list):
-        if not all(isinstance(part, dict) and part.get("type") == "text" for part in content):
-            raise BadRow("a message has a part that is not text")
-        content = "\n".join(text_value(part.get("text"), "a message") for part in content)
-    return {"role": message["role"], "content": text_value(content, "a message")}
-
-
-def _options(columns: Mapping[str, Any], layout: Layout) -> list[str]:
-    listed = [columns[name] for name in layout.option_columns]
-    if layout.option_list and not is_blank(columns[layout.option_list]):
-        listed = nested_value(columns[layout.option_list], layout.option_list)
-        if isinstance(listed, dict):  # {"text": [...], "label": [...]} or {"A": ..., "B": ...}
-            listed = listed.get("text") or [listed[label] for label in sorted(listed, key=str)]
-        if not isinstance(listed, list) or len(listed) == 1 or len(listed) > 26:
-            raise BadRow(f"{layout.option_list!r} must be a JSON list of 2 to 26 options")
-    options = [text_value(option, "an option") for option in listed]
-    while options and not options[-1]:
-        options.pop()
-    labels = [
-        re.match(rf"\(?{letter}[.):]\s*(?=\S)", option)
-        for letter, option in zip(ascii_uppercase, options, strict=False)
-    ]
-    if all(labels):  # They are lettered already.
-        return [label.string[label.end() :] for label in labels if label]
-    return options
-
-
-def _shuffle(question: object, right_first: Sequence[Any]) -> tuple[list[str], str | None]:
-    """Order the options by a hash, which unlike `random` is the same in every Python."""
-    options = [text_value(option, "an option") for option in right_first]
-    if not options[0]:
-        raise BadRow("the correct answer is empty")
-    order = sorted(
-        (index for index, option in enumerate(options) if option),
-        key=lambda index: hashlib.sha256(f"{index} {question}".encode()).digest(),
-    )
-    return [options[index] for index in order], ascii_uppercase[order.index(0)]
-
-
-def _with_options(
-    question: str | list[dict[str, str]], options: Sequence[str]
-) -> str | list[dict[str, str]]:
-    if not options:
-        return question
-    listing = "\n".join(f"({ascii_uppercase[i]}) {option}" for i, option in enumerate(options))
-    if isinstance(question, str):
-        return f"{question}\n\n{listing}"
-    return [*question[:-1], {"role": "user", "content": f"{question[-1]['content']}\n\n{listing}"}]
+    is_in_template = not layout.unshuffled_options and set(layout.options) <= set(layout.parts)
+    if reading.options and not is_in_template:
+        question = questions.with_last_text(question, f"{text}\n\n{options.listing}")
+    is_lettered = reading.options or is_in_template
+    gold = ", ".join((ascii_uppercase if is_lettered else options.texts)[i] for i in right)
+    return question, [gold] if gold else [], "choice" if is_lettered else None

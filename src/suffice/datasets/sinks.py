@@ -1,23 +1,28 @@
 """Writing each output format a row at a time, so that the file is valid after every row."""
 
 import csv
+import gzip
 import io
 import os
 import pickle
+import shutil
 import sys
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from suffice._files import new_file_beside, replacing
 from suffice.datasets.cells import as_json, as_spreadsheet_cell
 from suffice.datasets.csv_input import allow_long_cells
+from suffice.datasets.excel import require_openpyxl, write_workbook
 from suffice.datasets.parquet import require_pyarrow, write_parquet
 from suffice.errors import InputError
 
 Fields = Mapping[str, Any]
+Rows = Callable[[], Iterator[Fields]]
 
 
 class Sink(ABC):
@@ -35,7 +40,7 @@ class Sink(ABC):
 
 
 def sink_for(path: Path) -> type[Sink]:
-    match path.suffix.lower():
+    match format_of(path):
         case ".jsonl" | ".ndjson":
             return _JsonLines
         case ".json":
@@ -45,7 +50,29 @@ def sink_for(path: Path) -> type[Sink]:
         case ".parquet":
             require_pyarrow()
             return _Parquet
-    raise InputError(f"{path}: the output must end in .jsonl, .json, .csv, .tsv or .parquet")
+        case ".xlsx":
+            require_openpyxl()
+            return _Workbook
+        case ".jsonl.gz" | ".ndjson.gz" | ".json.gz" | ".csv.gz" | ".tsv.gz":
+            return _Gzip
+    raise InputError(
+        f"{path}: the output must end in .jsonl, .json, .csv or .tsv, with or without .gz, "
+        "or in .xlsx or .parquet"
+    )
+
+
+def format_of(path: Path) -> str:
+    return "".join(path.suffixes[-2 if path.suffix.lower() == ".gz" else -1 :]).lower()
+
+
+def file_beside(path: Path, label: str, suffix: str | None = None) -> Path:
+    """As `new_file_beside`, but the label goes before both of .csv.gz."""
+    if path.suffix.lower() != ".gz":
+        return new_file_beside(path, label, suffix)
+    new = new_file_beside(path.with_suffix(""), label, suffix or format_of(path))
+    if path.exists():
+        shutil.copymode(path, new)
+    return new
 
 
 def print_line(inputs: Fields, results: Fields) -> None:
@@ -159,15 +186,15 @@ class _Csv(Sink):
         return line.getvalue().encode()
 
 
-class _Parquet(_JsonLines):
-    """Parquet needs every column's type up front, so the file can only be written at the end.
+class _WrittenAtTheEnd(_JsonLines):
+    """For a format that isn't valid until it is closed, or that needs all of its columns first.
 
     Until then the rows are in a JSONL file, which stays if that end isn't reached. JSON has no
     dates or bytes, so the table itself is made from a pickled copy.
     """
 
     def __init__(self, path: Path) -> None:
-        super().__init__(new_file_beside(path, "rows", ".jsonl"))
+        super().__init__(file_beside(path, "rows", ".jsonl"))
         self._table = path
         self._columns = _Columns()
         self._pickles = tempfile.TemporaryFile(buffering=0, dir=self.path.parent)  # noqa: SIM115
@@ -192,6 +219,29 @@ class _Parquet(_JsonLines):
                 while pickles.tell() < self._end:
                     yield pickle.load(pickles)
 
-            write_parquet(draft, self._columns.names(), rows)
+            self._convert(draft, self._columns.names(), rows)
         self.path.unlink()
         self.path = self._table
+
+    @abstractmethod
+    def _convert(self, path: Path, names: list[str], rows: Rows) -> None: ...
+
+
+class _Parquet(_WrittenAtTheEnd):
+    def _convert(self, path: Path, names: list[str], rows: Rows) -> None:
+        write_parquet(path, names, rows)
+
+
+class _Workbook(_WrittenAtTheEnd):
+    def _convert(self, path: Path, names: list[str], rows: Rows) -> None:
+        write_workbook(path, names, rows)
+
+
+class _Gzip(_WrittenAtTheEnd):
+    def _convert(self, path: Path, names: list[str], rows: Rows) -> None:
+        unpacked = path.with_suffix("")
+        with closing(sink_for(unpacked)(unpacked)) as sink:
+            for row in rows():
+                sink.write(dict.fromkeys(names) if isinstance(sink, _Csv) else {}, row)
+        with unpacked.open("rb") as source, gzip.open(path, "wb", compresslevel=6) as packed:
+            shutil.copyfileobj(source, packed)

@@ -42,3 +42,11 @@ def nested_value(value: Any, name: str) -> Any:
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             return parse(value.strip())
     raise BadRow(f"{name!r} must be a JSON list, not {value[:40]!r}")
+
+
+def listed(text: str) -> list[Any] | None:
+    """The list that a cell's text spells, if it is one."""
+    with suppress(BadRow):
+        if text.lstrip().startswith("[") and isinstance(items := nested_value(text, ""), list):
+            return items
+    return None
