@@ -25,7 +25,9 @@ from suffice.result import Result
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="IN", help="a file, or a name such as gsm8k")
-    parser.add_argument("--out", help="JSONL, JSON, CSV, TSV or Parquet (default: standard output)")
+    parser.add_argument(
+        "--out", help=".jsonl, .json, .csv, .tsv, .gz, .xlsx or .parquet (default: print JSONL)"
+    )
     parser.add_argument(
         "--total", type=options.budget, help="one budget for the whole batch, in --budget's form"
     )
