@@ -36,6 +36,11 @@ def test_cells_are_read_as_they_were_meant(workbook):
     assert [row.id for row in read[:2]] == ["007", 7]
 
 
+def test_numbers_held_as_text_are_read_as_in_tsv(workbook):
+    rows = [["question", "answer"], ["Q", "14.400"], ["Q", "1.250,25"], ["Q", 3.142]]
+    assert [row.gold for row in read_rows(workbook(Data=rows))] == ["14400", "1250.25", "3.142"]
+
+
 def test_one_of_several_sheets_must_be_chosen(workbook):
     path = workbook(May=[["question"], ["a"]], June=[["question"], ["b"]])
     with pytest.raises(InputError, match=r"'May', 'June' each hold questions.*--sheet"):

@@ -58,7 +58,7 @@ def golds_and_kind(
             gold = extract_answer(gold, kind="math") or ""
         elif column == "solution" and len(gold.split()) > _MOST_WORDS:
             continue
-        elif layout.kind != "math":
+        elif layout.kind != "math" and isinstance(each, str):
             gold = unformatted(gold)
         if gold and not is_placeholder(gold, question):
             golds.append(gold)

@@ -74,7 +74,8 @@ def table_records(
                 f"{len(cells)} cells under a header of {len(names)}. "
                 f"Put double quotes around text that holds {header.delimiter!r}"
             )
-        yield Record(f"{header.place} {number}", columns, fault, header.delimiter)
+        # Numbers that a workbook holds as text are written as they would be in TSV.
+        yield Record(f"{header.place} {number}", columns, fault, header.delimiter or "\t")
 
 
 def _is_mmlu_row(cells: Sequence[str]) -> bool:
