@@ -54,6 +54,11 @@ def test_several_acceptable_answers(save, columns):
     assert (row.gold, row.other_golds) == ("Bombay", ("Mumbai",))
 
 
+def test_a_models_replies_are_not_golds(save):
+    [row] = read_rows(save("a.jsonl", [{"question": "Q", "answers": ["The answer is 3.", "4"]}]))
+    assert (row.gold, row.error) == (None, None)
+
+
 def test_a_list_of_numbers_may_be_one_answer(save):
     row, _ = read_rows(save("a.jsonl", [{"question": "Roots?", "answer": [2, 3]}, "Q"]))
     assert "one list or several" in row.error

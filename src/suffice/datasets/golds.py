@@ -13,6 +13,7 @@ _PLACEHOLDER = re.compile(
     r"(?i:n/a|n\.a\.|tbd)|NA|<NA>|NaN|nan|NULL|\\N|[-–—]"
     r"|#(N/A|NV|(DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!|NAME\?)"
 )
+_WHOLE_REPLY = re.compile(r"answer( is|:)|\\boxed|####", re.IGNORECASE)
 _MOST_WORDS = 5
 """A longer text is working or a whole reply, and not the answer alone."""
 
@@ -44,7 +45,10 @@ def golds_and_kind(
     """Each acceptable answer. `unformatted` undoes the file's way of writing numbers."""
     golds, kind = [], layout.kind
     column = plain(layout.gold or "")
-    for each in _acceptable(published, is_plural=column.endswith("s")):
+    acceptable = _acceptable(published, is_plural=column.endswith("s"))
+    if column == "answers" and any(_WHOLE_REPLY.search(str(each)) for each in acceptable):
+        return [], kind  # These are a model's samples.
+    for each in acceptable:
         gold = text_value(each, "the gold answer")
         if column == "output":
             gold = answer_in(gold, question)
