@@ -66,6 +66,7 @@ class Layout:
         return [name for name in self.names if name not in used]
 
 
+@lru_cache(maxsize=1024)
 def plain(name: str) -> str:
     """A column's name without its case, spaces and punctuation."""
     # A final # counts: "Question #" is not the question.

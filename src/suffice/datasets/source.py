@@ -19,7 +19,7 @@ from suffice.datasets.reading import Reading
 from suffice.datasets.records import Record
 from suffice.errors import InputError
 
-MAX_UNPACKED_BYTES = 2_000_000_000
+MAX_UNPACKED_BYTES = 1_000_000_000
 _PIECE = 1 << 16
 
 
