@@ -324,3 +324,37 @@ async def test_three_times_a_cached_samples_cost_buys_an_answer(strategy):
     result = await ask(Budget(usd=most))
     assert result.answer == "7"
     assert result.usage.usd <= most
+
+
+@pytest.mark.parametrize("refuses_seed", [False, True])
+@virtual
+async def test_waiting_for_the_prompt_cache_does_not_feed_a_response_cache(refuses_seed):
+    class Cached:
+        def __init__(self):
+            self.replies, self.answers = {}, iter([8, *[7] * 20])
+
+        async def complete(self, request):
+            if refuses_seed and "seed" in request.params:
+                raise BackendError("400: unknown field")
+            await asyncio.sleep(0.5)
+            key = object() if refuses_seed else repr(request.params)
+            if key not in self.replies:
+                self.replies[key] = Choice(f"Answer: {next(self.answers)}")
+            return Reply([self.replies[key]], Tokens(4000, 5))
+
+    result = await solve(prose(3000), model=Model(Cached(), price=PRICE))
+    assert (result.answer, result.stop_reason) == ("7", "settled")
+    assert all(sample.outcome == "voted" for sample in result.samples)
+
+
+@virtual
+async def test_slow_choices_stop_sharing_a_request_under_a_deadline():
+    class SomeSlow(BillingBackend):
+        async def complete(self, request):
+            if any(self._draw.random() < 0.15 for _ in range(request.n)):
+                await asyncio.sleep(30)
+            return await super().complete(request)
+
+    model = Model(SomeSlow(reply=20, choices="once"), price=PRICE)
+    results = [await solve(prose(3000), Budget(seconds=10), model=model) for _ in range(40)]
+    assert sum(result.answer is None for result in results) <= 3

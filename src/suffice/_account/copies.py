@@ -21,13 +21,13 @@ _QUESTIONS_REMEMBERED = 1000
 
 class CopyStats:
     def __init__(self) -> None:
-        self._is_suspect = self._refuses_variation = self._has_differed = False
+        self._is_suspect = self.refuses_variation = self._has_differed = False
         self._run: tuple[Repeated, int] = "neither", 0
         self._questions = self._caches_until = self._greedy_until = 0
 
     @property
     def varies_requests(self) -> bool:
-        return self._is_suspect and not self._refuses_variation
+        return self._is_suspect and not self.refuses_variation
 
     def copies(self, *, later: bool) -> bool:
         """Whether to expect a copy, of a request sent `later` than the first reply or with it."""
@@ -35,7 +35,7 @@ class CopyStats:
 
     def saw_copy(self, *, later: bool, varied: bool) -> None:
         self._is_suspect = True
-        if varied or self._refuses_variation:
+        if varied or self.refuses_variation:
             self._caches_until = self._questions + _QUESTIONS_REMEMBERED
             if not later:
                 self._greedy_until = self._caches_until
@@ -45,7 +45,7 @@ class CopyStats:
         self._caches_until = self._greedy_until = 0
 
     def saw_variation_refused(self) -> None:
-        self._refuses_variation = True
+        self.refuses_variation = True
 
     def saw_question(self, *, differed: bool, repeated: Repeated | None) -> None:
         """`repeated` says which of the first replies all the later ones were, if those differed."""

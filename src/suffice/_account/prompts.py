@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Hashable
 
-_HIDDEN_SECONDS = 600
+_REMEMBERED_SECONDS = 600
 _MISSES_OF_NO_CACHE = 4
 
 
@@ -23,6 +23,7 @@ class PromptStats:
         self._misses = 0
         self._excess: tuple[Hashable, int] = None, 0
         self._hidden, self._hidden_until = 0, -math.inf
+        self._missed, self._missed_until = 0.0, -math.inf
 
     def hidden_tokens(self) -> int:
         """What the server adds to every prompt, beyond any chat template."""
@@ -37,9 +38,20 @@ class PromptStats:
         if question != earlier:
             self._hidden, self._hidden_until = (
                 max(0, min(before, excess)),
-                time.monotonic() + _HIDDEN_SECONDS,
+                time.monotonic() + _REMEMBERED_SECONDS,
             )
         self._excess = question, excess
+
+    def choices_may_miss(self, seconds: float) -> bool:
+        """Whether a request for several has lately outlasted such a deadline.
+
+        It waits for its slowest choice, so it loses them all where separate requests lose one.
+        """
+        return seconds <= self._missed and time.monotonic() < self._missed_until
+
+    def saw_choices_miss(self, seconds: float) -> None:
+        if seconds < math.inf:
+            self._missed, self._missed_until = seconds, time.monotonic() + _REMEMBERED_SECONDS
 
     def saw_most_choices(self, choices: int) -> None:
         self.most_choices = min(self.most_choices, choices)

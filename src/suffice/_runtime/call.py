@@ -90,6 +90,12 @@ class MeteredCall:
     def set_caching(self, caching: Caching | None) -> None:
         self.request = replace(self.request, caching=caching)
 
+    def set_seed(self, seed: int | None) -> None:
+        params = {name: value for name, value in self.request.params.items() if name != "seed"}
+        self.request = replace(
+            self.request, params=params if seed is None else {**params, "seed": seed}
+        )
+
     async def sending(self) -> None:
         if log := self._books.log:
             await log.sending(self._key, self, self._failed("", "cancelled", self._worst_bill()))

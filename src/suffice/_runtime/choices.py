@@ -53,6 +53,10 @@ class _JointAttempt:
         self._first.set_caching(caching)
         self._count_choices()
 
+    def set_seed(self, seed: int | None) -> None:
+        self._first.set_seed(seed)
+        self._count_choices()
+
     async def sending(self) -> None:
         # A follower that was cancelled in the queue has no reservation left to pay for a choice.
         for attempt, share in self._followers:

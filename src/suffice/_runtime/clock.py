@@ -19,7 +19,7 @@ class Clock:
     def __init__(self, started: float, seconds: float | None, last_moment: float) -> None:
         self._now = asyncio.get_running_loop().time
         self._started, self._last_moment = started, last_moment
-        self._seconds = seconds or math.inf
+        self.seconds = seconds or math.inf
         self._paused_at: float | None = None
         self._timeout: asyncio.Timeout | None = None
 
@@ -27,9 +27,13 @@ class Clock:
     def elapsed(self) -> float:
         return (self._now() if self._paused_at is None else self._paused_at) - self._started
 
+    @property
+    def is_up(self) -> bool:
+        return self._now() >= self._deadline
+
     def check(self) -> None:
         """End the block now if its time is up, so that nothing more is started."""
-        if self._now() >= self._deadline:
+        if self.is_up:
             raise _TimeIsUp
 
     def pause(self) -> None:
@@ -44,7 +48,7 @@ class Clock:
             self._reschedule()
 
     async def __aenter__(self) -> None:
-        if min(self._seconds, self._last_moment) < math.inf:
+        if min(self.seconds, self._last_moment) < math.inf:
             self._timeout = await asyncio.timeout(None).__aenter__()
             self._reschedule()
 
@@ -64,7 +68,7 @@ class Clock:
 
     @property
     def _deadline(self) -> float:
-        own = self._started + self._seconds if self._paused_at is None else math.inf
+        own = self._started + self.seconds if self._paused_at is None else math.inf
         return min(own, self._last_moment)
 
     def _reschedule(self) -> None:

@@ -1,5 +1,6 @@
 """What all of one question's calls share, and their way from an attempt to a reply."""
 
+import asyncio
 import math
 from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from suffice._model import Model
 from suffice._runtime import learning
 from suffice._runtime.choices import ChoiceBatcher, Unserved
 from suffice._runtime.clock import Clock
+from suffice._runtime.copies import send_unlike_the_first
 from suffice._runtime.prompts import PromptSizes
 from suffice._runtime.send import Attempt, send
 from suffice._runtime.sharing import PromptSharing
@@ -26,8 +28,16 @@ class CallContext:
     def send(self, model: Model, attempt: Attempt) -> Awaitable[Reply]:
         """The attempt's own choice, from a request that others may have joined."""
         if (most := self.sharing.most_choices(model)) >= 2:
-            return self._batcher.send(model, attempt, most, self._request)
+            return self._shared_request(model, attempt, most)
         return self._request(model, attempt)
+
+    async def _shared_request(self, model: Model, attempt: Attempt, most: float) -> Reply:
+        try:
+            return await self._batcher.send(model, attempt, most, self._request)
+        except asyncio.CancelledError:
+            if self.clock.is_up:
+                model.account.prompts.saw_choices_miss(self.clock.seconds)
+            raise
 
     async def _request(self, model: Model, attempt: Attempt) -> Reply:
         if self.sizes.is_short:
@@ -38,7 +48,7 @@ class CallContext:
             written = sharing.is_written(model)
             is_early = written is None and not is_first
             attempt.set_caching(sharing.caching(model, attempt.request, is_early=is_early))
-            reply = await send(model, attempt)
+            reply = await (send if written is None else send_unlike_the_first)(model, attempt)
             learning.learn_caching(model, reply, written, is_first=is_first)
             return self._learnt(model, attempt, reply)
         finally:

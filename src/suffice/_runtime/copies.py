@@ -6,7 +6,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from suffice._account.copies import Repeated
+from suffice._messages import Reply
 from suffice._model import Model
+from suffice._runtime.choices import Unserved
+from suffice._runtime.send import Attempt, send
+from suffice.errors import BackendError
 from suffice.result import Sample
 from suffice.strategies.arm import Arm
 
@@ -28,6 +32,27 @@ def variation(model: Model) -> Mapping[str, Any]:
         return {}
     values = {"seed": random.getrandbits(31), "temperature": 1.0}
     return {name: values[name] for name in model.traits.sampling}
+
+
+async def send_unlike_the_first(model: Model, attempt: Attempt) -> Reply:
+    """For a request that waited for an equal one, whose reply a response cache would now hold.
+
+    Copies of a short reply can't be told from agreement, so this doesn't wait for a suspicion.
+    """
+    stats = model.account.copies_at(model.params)
+    takes_seed = "seed" in model.traits.sampling and not model.traits.embedded
+    if not takes_seed or stats.refuses_variation or "seed" in attempt.request.params:
+        return await send(model, attempt)
+    attempt.set_seed(random.getrandbits(31))
+    try:
+        return await send(model, attempt)
+    except BackendError as refusal:
+        if type(refusal) is not BackendError:
+            raise
+        stats.saw_variation_refused()
+        raise Unserved from None
+    finally:
+        attempt.set_seed(None)
 
 
 class Copies:

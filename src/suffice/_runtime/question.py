@@ -132,7 +132,9 @@ class QuestionRun:
         samples = len(setup.arms) if all(self._votes.greedy) else budget.samples or math.inf
         calls = samples * max([arm.shape.calls for arm in setup.arms])
         is_alike = len(setup.arms) == setup.arms[0].shape.calls == 1
-        sharing = PromptSharing(question, sizes, calls, hurry=setup.is_hurried, is_alike=is_alike)
+        sharing = PromptSharing(
+            question, sizes, calls, self._clock.seconds, hurry=setup.is_hurried, is_alike=is_alike
+        )
         return CallContext(question.text, self._clock, sizes, sharing, self._on_send)
 
     async def _ask_batch(self, share: Share, decision: Decision, arms: Sequence[int]) -> int:

@@ -40,6 +40,8 @@ class Attempt(Protocol):
 
     def set_caching(self, caching: Caching | None) -> None: ...
 
+    def set_seed(self, seed: int | None) -> None: ...
+
     async def sending(self) -> None:
         """Called once the request has cleared every queue, just before it may be billed."""
 

@@ -34,9 +34,9 @@ class _FirstRequest:
 
 
 class PromptSharing:
-    """`most_calls` bounds the question's calls. In a `hurry`, none waits for the cache.
+    """`most_calls` and `seconds` bound the question's calls.
 
-    `is_alike` says that they all send one prompt.
+    In a `hurry`, none waits for the cache. `is_alike` says that they all send one prompt.
     """
 
     def __init__(
@@ -44,11 +44,12 @@ class PromptSharing:
         question: Question,
         sizes: PromptSizes,
         most_calls: float,
+        seconds: float,
         *,
         hurry: bool,
         is_alike: bool,
     ) -> None:
-        self._question, self._sizes = question, sizes
+        self._question, self._sizes, self._seconds = question, sizes, seconds
         self._most_calls, self._hurry, self._is_alike = most_calls, hurry, is_alike
         self._first: dict[Model, _FirstRequest] = {}
 
@@ -57,7 +58,10 @@ class PromptSharing:
         if not (stats.bills_once or (stats.caches and not self._sizes.is_short)):
             return Margins()
         prompt = self._prompt(model)
-        return _billing(model, prompt, hopeful=False).margins(prompt, costs.likely_reply(model))
+        billing = _billing(model, prompt, hopeful=False)
+        if model.n is None and stats.choices_may_miss(self._seconds):
+            billing = billing._replace(choices=False)
+        return billing.margins(prompt, costs.likely_reply(model))
 
     def most_choices(self, model: Model) -> float:
         """How many samples may share a request."""
@@ -67,6 +71,8 @@ class PromptSharing:
         if model.n is not None:
             return min(model.n, stats.most_choices)
         if stats.most_choices < 2 or (self._sizes.is_short and not stats.bills_once):
+            return 1
+        if stats.choices_may_miss(self._seconds):
             return 1
         prompt = self._prompt(model)
         billing = _billing(model, prompt, hopeful=prompt >= _SHORTEST_TRIAL)

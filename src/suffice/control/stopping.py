@@ -81,6 +81,14 @@ def votes_to_finish(
     return more
 
 
+def discount(margins: Margins) -> float:
+    """How much less a sample need be worth when it is cheap.
+
+    It falls more slowly than the cost, because the normal law overrates a long vote's last samples.
+    """
+    return sqrt(margins.sample)
+
+
 def fixed_cost(margins: Margins) -> float:
     """What `worth` should allow for a round, in samples."""
     return _ROUNDS_WEIGHT * _in_samples(margins)

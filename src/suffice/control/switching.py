@@ -4,7 +4,15 @@ from collections.abc import Mapping, Sequence
 
 from suffice.control.counting import Wanted, is_silent, on_arm, top_two, vote
 from suffice.control.state import Tally, Verdict
-from suffice.control.stopping import SETTLED, confidence, fixed_cost, price, votes_to_finish, worth
+from suffice.control.stopping import (
+    SETTLED,
+    confidence,
+    discount,
+    fixed_cost,
+    price,
+    votes_to_finish,
+    worth,
+)
 
 _TURN = 3
 """The votes that an arm gets before it is judged."""
@@ -72,7 +80,7 @@ class Switching:
         # A lone vote can't settle anything, so a second is worth having even where votes are rare.
         vote_rate = 1 - answers.count(None) / (len(answers) + 1) if votes > 1 else 1
         margins = tallies[arm].margins
-        bar = price(finished + flying + late + room, effort) * margins.sample / vote_rate
+        bar = price(finished + flying + late + room, effort) * discount(margins) / vote_rate
         fixed = fixed_cost(margins)
         wanted = votes_to_finish(first, second, votes, room + flying, min(bar, 0.5), fixed)
         if not wanted and arm and second <= 1 and worth(first, second, votes, room + flying):
