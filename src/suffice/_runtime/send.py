@@ -40,6 +40,8 @@ class Attempt(Protocol):
 
     def set_caching(self, caching: Caching | None) -> None: ...
 
+    def set_seed(self, seed: int | None) -> None: ...
+
     async def sending(self) -> None:
         """Called once the request has cleared every queue, just before it may be billed."""
 
@@ -118,7 +120,7 @@ def counted_tokens(model: Model, attempt: Attempt, used: Tokens) -> int:
     """What these tokens count as, by the rule of the server's own limit."""
     request = attempt.request
     if not model.traits.counts_output:
-        return used.prompt
+        return used.prompt - (0 if model.traits.counts_cached else used.cached)
     if request.max_tokens and model.traits.counts_cap:
         return used.prompt + request.n * request.max_tokens
     return used.prompt + used.completion
