@@ -24,6 +24,7 @@ class Item(NamedTuple):
     gold: str | None = None
     kind: KindName | None = None
     error: str | None = None
+    other_golds: Sequence[str] | None = None
 
     @classmethod
     def of(cls, given: Any) -> "Item":

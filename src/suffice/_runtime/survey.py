@@ -14,7 +14,6 @@ from suffice.control import Decision, Tally, Verdict
 from suffice.control.counting import vote
 from suffice.errors import InputError
 from suffice.recording import RecordedArm, RecordedQuestion
-from suffice.recording.grading import spelt_as_in
 from suffice.result import Result, Vote
 
 
@@ -77,10 +76,10 @@ def recorded(setup: Setup, item: Item, result: Result) -> RecordedQuestion | Non
     return RecordedQuestion(
         item.id,
         text,
-        spelt_as_in((sample.answer for sample in result.samples), item.gold, kind, text),
+        item.gold,
         kind if isinstance(kind, str) else "text",
         {arm.name: RecordedArm.of(by_arm[arm.name]) for arm in setup.arms if arm.name in by_arm},
-    )
+    ).graded(kind, item.other_golds)
 
 
 class Estimate(NamedTuple):

@@ -11,6 +11,7 @@ from suffice._budget import DEFAULT_SAMPLES, Budget
 from suffice._model import TIERS, Model, default_source
 from suffice._solver import Solver, VoteSettings
 from suffice.answers import KINDS
+from suffice.cli import data
 from suffice.control import Profile
 from suffice.control.planning import TOLERANCE
 from suffice.errors import InputError
@@ -131,18 +132,14 @@ def add_vote_options(parser: argparse.ArgumentParser) -> None:
 
 def add_data_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("data")
-    add = group.add_argument
-    add("--question-column", metavar="NAME")
-    add("--gold-column", metavar="NAME")
+    data.add_reading_options(group)
     add = group.add_mutually_exclusive_group().add_argument
     add("--store", metavar="DB", help="keep every call here, to resume (default: beside --out)")
     add("--no-store", action="store_true", help="keep no calls, so that a rerun pays again")
 
 
 def rows_from(args: argparse.Namespace, source: str) -> "SpooledRows":
-    from suffice.datasets.reader import load_rows  # `ask` and `serve` start sooner without it.
-
-    return load_rows(source, args.question_column, args.gold_column)
+    return data.rows_from(args, source)
 
 
 def models_from(args: argparse.Namespace) -> list[Model]:

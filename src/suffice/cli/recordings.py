@@ -91,6 +91,8 @@ async def recordings_from(
 def read_selected(path: Path, args: argparse.Namespace) -> sources.Recording:
     recording = sources.Recording(path.stem, read_recording(path), sources.prices_beside(path))
     selected = sources.select(recording, args.model or [], args.strategy or [], args.price or [])
+    if any(arm.estimated for question in selected.questions for arm in question.arms.values()):
+        say(f"{path} lacks token counts, so its costs are guesses that only count samples.")
     return _as_billed(selected, args)
 
 

@@ -7,7 +7,7 @@ from suffice._question import Item, Question
 from suffice._runtime.voteless import why_unanswered
 from suffice.answers import KindName
 from suffice.datasets import Row
-from suffice.recording.grading import spelt_as_in
+from suffice.recording.grading import is_right
 from suffice.result import Result, StopReason, Usage
 
 
@@ -33,7 +33,10 @@ def fields_of(row: Row, result: Result, kind: KindName) -> dict[str, Any]:
         return fields
     if needs_grading(row, result):
         asked = Question.parse(row.question).text
-        gold = spelt_as_in([result.answer], gold, Item.of(row).kind_under(kind), asked)
+        golds = gold, *row.other_golds
+        return fields | {
+            "correct": is_right(result.answer, golds, Item.of(row).kind_under(kind), asked)
+        }
     return fields | {"correct": gold == result.answer}
 
 

@@ -52,12 +52,6 @@ def read_rows(
     return iter(DataSet(source, reading).rows)
 
 
-def load_rows(
-    source: str | PathLike[str], question_column: str | None, gold_column: str | None
-) -> SpooledRows:
-    return DataSet(source, Reading(question_column, gold_column)).rows
-
-
 class DataSet:
     """A source that has been read to its end and checked."""
 

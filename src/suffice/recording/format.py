@@ -1,7 +1,7 @@
 """The recording's file: one question a line of JSON."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,13 +10,16 @@ import orjson
 
 from suffice._files import replacing
 from suffice._formats import Format
+from suffice.answers import KINDS, Kind
 from suffice.errors import InputError
+from suffice.recording.grading import is_right, spelt_as_in
 from suffice.result import Vote
 
 FORMAT: Format[Callable[[Any], Any]] = Format()
 """A step rewrites one line's object. A line that names no format has the first."""
 OWN_SCORES = "score"
 """The name under which a Solver's scores are recorded."""
+_GUESSED_REPLY_TOKENS, _CHARACTERS_A_TOKEN = 256, 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,12 +31,14 @@ class RecordedArm:
         completion_tokens: What each sample wrote.
         prompt_tokens: What one sample read.
         scores: By the name of a verifier, its score for each sample.
+        estimated: The file had no token counts, so these are guesses.
     """
 
     answers: Sequence[str | None]
     completion_tokens: Sequence[int]
     prompt_tokens: int
     scores: Mapping[str, Sequence[float | None]] = field(default_factory=dict)
+    estimated: bool = False
 
     def __post_init__(self) -> None:
         lengths = {len(row) for row in (self.completion_tokens, *self.scores.values())}
@@ -70,6 +75,20 @@ class RecordedQuestion:
     arms: Mapping[str, RecordedArm]
     """By "model/strategy"."""
 
+    def graded(self, kind: Kind, other_golds: Sequence[str] | None = None) -> "RecordedQuestion":
+        """With `gold` spelt as the answers are, and any other right answer spelt as `gold`."""
+        text = self.question or ""
+        given = dict.fromkeys(answer for arm in self.arms.values() for answer in arm.answers)
+        gold = spelt_as_in(given, self.gold, kind, text)
+        if not other_golds:
+            return replace(self, gold=gold)
+        spelling = {a: gold if is_right(a, other_golds, kind, text) else a for a in given}
+        arms = {
+            name: replace(arm, answers=[spelling[answer] for answer in arm.answers])
+            for name, arm in self.arms.items()
+        }
+        return replace(self, gold=gold, arms=arms)
+
 
 def read_recording(path: str | PathLike[str]) -> list[RecordedQuestion]:
     """The questions in a file that this or any earlier release wrote."""
@@ -79,9 +98,13 @@ def read_recording(path: str | PathLike[str]) -> list[RecordedQuestion]:
             if not line.strip():
                 continue
             try:
-                questions.append(_question(orjson.loads(line)))
-            except (ValueError, KeyError, TypeError, AttributeError) as error:
-                raise InputError(f"{path}, line {number}, is not a recording: {error!r}") from error
+                questions.append(_question({"id": number, **orjson.loads(line)}))
+            except KeyError as error:
+                raise InputError(
+                    f"{path}, line {number}, is not a recording: it has no {error}"
+                ) from error
+            except (ValueError, TypeError, AttributeError) as error:
+                raise InputError(f"{path}, line {number}, is not a recording: {error}") from error
     return questions
 
 
@@ -90,23 +113,34 @@ def _question(row: Any) -> RecordedQuestion:
         row = step(row)
     arms = {}
     for name, arm in row["arms"].items():
+        guesses = {
+            "completion_tokens": [_GUESSED_REPLY_TOKENS] * len(arm["answers"]),
+            "prompt_tokens": len(str(row.get("question") or "")) // _CHARACTERS_A_TOKEN,
+        }
+        if missing := {key: guess for key, guess in guesses.items() if arm.get(key) is None}:
+            arm = {**arm, **missing, "estimated": True}
         counts = [*arm["completion_tokens"], arm["prompt_tokens"]]
         if not set(map(type, counts)) <= {int, float} or min(counts) < 0:
             raise ValueError(f"the token counts of {name} must be numbers, zero or more")
         if not set(map(type, answers := arm["answers"])) <= {str, type(None)}:
             answers = [_text(answer) for answer in answers]
         scores = arm.get("scores") or {}
-        arms[name] = RecordedArm(answers, arm["completion_tokens"], arm["prompt_tokens"], scores)
-    gold = _text(row["gold"])
+        tokens = arm["completion_tokens"], arm["prompt_tokens"]
+        arms[name] = RecordedArm(answers, *tokens, scores, bool(arm.get("estimated")))
+    gold, kind = _text(row.get("gold")), row.get("kind") or "auto"
     if gold and gold.endswith(".0") and not any(gold in arm.answers for arm in arms.values()):
         gold = gold.removesuffix(".0")  # As a column of floats is saved.
-    return RecordedQuestion(row["id"], row.get("question"), gold, row["kind"], arms)
+    question = RecordedQuestion(row["id"], row.get("question"), gold, kind, arms)
+    # A line that names its format has been graded. Text may be exact, as a program's output is.
+    if "format" in row or kind == "text":
+        return question
+    return question.graded(kind if kind in KINDS else "auto")
 
 
 def _text(answer: object) -> str | None:
     if answer is None or isinstance(answer, str):
         return answer
-    if type(answer) not in (int, float):
+    if type(answer) not in (int, float, bool):
         raise ValueError(f"an answer must be text, a number or null, not {answer!r}")
     return str(answer).removesuffix(".0")
 

@@ -32,6 +32,10 @@ def spelt_as_in(
     return gold
 
 
+def is_right(answer: str | None, golds: Iterable[str], kind: Kind, question: str = "") -> bool:
+    return any(spelt_as_in([answer], gold, kind, question) == answer for gold in golds)
+
+
 def _rounds_to(answer: str, gold: str) -> bool:
     if not (_UNROUNDED.fullmatch(gold) and _PLAIN_NUMBER.fullmatch(answer)):
         return False

@@ -32,6 +32,7 @@ class Store:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._asked: Counter[bytes] = Counter()
+        self._priced: set[Model] = set()
 
     async def __aenter__(self) -> Self:
         self.database = database = Database(self._path)
@@ -64,17 +65,25 @@ class Store:
     def holds(self, key: bytes) -> bool:
         return key in self._held
 
+    def keep_price(self, model: Model) -> None:
+        """For `suffice export`. A call's own cost doesn't say how it splits into in and out."""
+        if model not in self._priced and model.price:
+            self._priced.add(model)
+            price = json.dumps(model.price.with_cached)
+            self.database.write("REPLACE INTO prices VALUES (?, ?)", model.name, price)
+
     def log_of(self, key: bytes, item: Item) -> "StoredQuestion":
         self.database.write(
-            "INSERT INTO questions VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
+            "INSERT INTO questions VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
             "id = ifnull(excluded.id, id), gold = ifnull(excluded.gold, gold), "
-            "kind = excluded.kind",
+            "kind = excluded.kind, other_golds = ifnull(excluded.other_golds, other_golds)",
             key,
             # orjson refuses some ids that a file can hold, such as a very long integer.
             None if item.id is None else json.dumps(item.id, default=str),
             orjson.dumps(item.question).decode(),
             item.gold,
             item.kind,
+            None if item.gold is None else json.dumps(item.other_golds or []),
         )
         return StoredQuestion(self, key)
 
@@ -89,6 +98,8 @@ class StoredQuestion:
         return self.store.holds(self.key)
 
     async def load(self, arms: Sequence[Arm], kind: Kind) -> Sequence[tuple[int, "StoredSample"]]:
+        for each in arms:
+            self.store.keep_price(each.model)
         kind_name = _name_of_kind(kind)
         self._arms = [(_arm_key(arm, kind_name), arm.name) for arm in arms]
         if not self.is_begun:

@@ -20,6 +20,8 @@ CREATE INDEX calls_by_sample ON calls (sample);
 """
 
 _TO_VERSION_2 = """
+ALTER TABLE questions ADD COLUMN other_golds TEXT;
+CREATE TABLE prices (model TEXT PRIMARY KEY, price TEXT NOT NULL);
 ALTER TABLE samples ADD COLUMN instruction TEXT;
 ALTER TABLE samples ADD COLUMN score REAL;
 ALTER TABLE samples ADD COLUMN checked_by TEXT;
