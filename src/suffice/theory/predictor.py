@@ -16,6 +16,7 @@ from scipy.special import softmax
 
 from suffice.errors import InputError
 from suffice.theory import archetypes
+from suffice.theory.intervals import share_interval
 from suffice.theory.plurality import Floats, Ints, vote_sizes
 from suffice.theory.votes import Votes
 
@@ -84,19 +85,11 @@ def predict_with(tilt: Tilt, pilot: Votes, sizes: Sequence[int]) -> list[Predict
         return Prediction(
             n,
             mean,
-            _interval(mean, variance, total * float(pilot.samples.mean())),
-            _interval(mean, variance + between_questions, total),
+            share_interval(mean, variance, total * float(pilot.samples.mean())),
+            share_interval(mean, variance + between_questions, total),
         )
 
     return [predict(n) for n in vote_sizes(sizes, LARGEST_VOTE).ravel().tolist()]
-
-
-def _interval(mean: float, variance: float, trials: float) -> tuple[float, float]:
-    """Wilson's form, which leans away from 0 and 1 and keeps some width there."""
-    extra = 1.96**2 / trials
-    middle = (mean + extra / 2) / (1 + extra)
-    reach = float(np.sqrt(1.96**2 * variance + extra**2 / 4)) / (1 + extra)
-    return max(0.0, min(mean, middle - reach)), min(1.0, max(mean, middle + reach))
 
 
 @cache

@@ -47,6 +47,13 @@ class Votes:
         """Each question's mean score over every vote of n of its samples (all, if it has fewer)."""
         return subset_vote(self.counts, int(vote_sizes(n)))
 
+    def pass_at(self, k: int) -> Floats:
+        """Each question's chance that k of its samples (all, if it has fewer) hold a right one."""
+        drawn = np.arange(int(vote_sizes(k)))
+        left = self.samples[:, None] - drawn
+        misses = np.maximum(left - self.counts[:, 1:2], 0) / np.maximum(left, 1)
+        return np.asarray(1 - misses.prod(axis=1, where=left > 0))
+
     def split(self, size: int, generator: np.random.Generator) -> tuple[Self, Self]:
         """`size` samples of each question, drawn at random, and all the others."""
         if not 0 < size < self.samples.min():
