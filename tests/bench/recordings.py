@@ -2,7 +2,18 @@
 
 from random import Random
 
+from suffice.bench.analysis import analyse
+from suffice.bench.graded import grade
+from suffice.bench.sources import Recording
 from suffice.recording import RecordedArm, RecordedQuestion
+
+
+def graded(questions, prices=None, name="x"):
+    return grade(Recording(name, questions, prices or {}))
+
+
+def analysed(questions, prices=None, name="x", **options):
+    return analyse(graded(questions, prices, name), **options)
 
 
 def question(number=0, gold="a", **arms):
@@ -16,9 +27,9 @@ def question(number=0, gold="a", **arms):
     return RecordedQuestion(number, None, gold, "text", recorded)
 
 
-def simulated(skills, questions=60, samples=12):
+def simulated(skills, questions=60, samples=12, seed=0):
     """Each arm is right with its skill as the mean chance, which varies by question."""
-    random = Random(0)
+    random = Random(seed)
 
     def answers(skill):
         right = random.betavariate(2 * skill, 2 * (1 - skill))

@@ -3,11 +3,12 @@ import io
 import json
 import re
 import sys
+from importlib.metadata import version
 from random import Random
 
 import pytest
 
-from suffice.bench import analysis
+from suffice.bench import candidates
 from suffice.cli import main
 from suffice.recording import read_recording, write_recording
 from tests.bench.recordings import simulated
@@ -17,7 +18,7 @@ from tests.servers import ChatServer
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(analysis, "REPLAYS", 50)
+    monkeypatch.setattr(candidates, "REPLAYS", 50)
     (tmp_path / "recorded").mkdir()
     skills = {"small/cot": 0.6, "small/direct": 0.4, "org/large/cot": 0.9}
     write_recording("recorded/sums.jsonl", simulated(skills, questions=30, samples=6))
@@ -47,7 +48,7 @@ def predicted(capsys, options):
 
 def test_bench_on_a_folder(folder, capsys):
     assert main(["bench", "recorded", "--out", "out", "--plot", "images/main.png"]) == 0
-    assert "Most accurate: org/large/cot" in capsys.readouterr().out
+    assert "sums\nRun org/large: Chain of thought" in capsys.readouterr().out
     (report,) = json.loads((folder / "out/report.json").read_text())
     assert report["curves"]["org/large/cot"][0]["cost"] == pytest.approx(0.005)
     assert "Oracles" in (folder / "out/report.html").read_text(encoding="utf-8")
@@ -66,10 +67,10 @@ def test_bench_without_the_report_extra(folder, capsys, monkeypatch):
 def test_predict_says_what_to_run(capsys):
     assert main(["predict", "recorded/sums.jsonl"]) == 0
     assert re.search(
-        r"Strategy  org/large/cot\nSamples   \d+.*\nAccuracy  .*95% interval.*\nCost  +\$",
+        r"Strategy  org/large/cot.*\nSamples   \d+.*\nAccuracy  .*95% interval.*\nCost  +\$",
         capsys.readouterr().out,
     )
-    assert predicted(capsys, "--max-usd 0.001")["choice"]["arm"] == "small/cot"
+    assert predicted(capsys, "--max-usd 0.001")["choice"]["cost"] <= 0.001
     assert predicted(capsys, "--target 30%")["choice"]["n"] == 1
 
 
@@ -87,7 +88,8 @@ def test_options_pick_and_price_recorded_arms(capsys):
         ("bench .", "holds no recording"),
         ("bench recorded sums.csv", "sums.csv is not a recording"),
         ("bench recorded --plot main.docx", ".png"),
-        ("bench recorded recorded --plot main.png", "one recording"),
+        ("bench sums.csv --judged --strategy debate", "--judged needs"),
+        ("bench sums.csv --replies-column answer", "No row has a list"),
         ("bench recorded --model huge", "no arm for 'huge'"),
         ("bench recorded --price 1,1 --price 2,2", "once for each"),
         ("bench recorded --price nan,1", "zero or more"),
@@ -159,11 +161,65 @@ async def test_the_default_budget_leaves_a_tiny_run_room_for_whole_replies(serve
 
 async def test_a_sweep_gives_curves_over_rounds(server, folder):
     strategies = "--strategy debate --strategy self_refine --strategy tree_of_thoughts"
-    assert (
-        await live(server, f"bench sums.csv --price 0,0 --samples 1 --sweep 2,3 {strategies}") == 0
-    )
+    assert await live(server, f"bench sums.csv --price 0,0 --sweep 2,3 {strategies}") == 0
     (report,) = json.loads((folder / "bench-results/report.json").read_text())
     assert len(report["curves"]) == 3
     for shallow, deep in report["curves"].values():
         assert (shallow["n"], deep["n"]) == (2, 3)
         assert shallow["cost"] < deep["cost"]
+
+
+async def test_a_sweep_runs_each_point_once_beside_full_votes(server, capsys):
+    command = "bench sums.csv --price 0,0 --sweep 1,2 --strategy debate --strategy cot"
+    assert await live(server, command) == 0
+    assert len(server.requests) == 6 * (3 + 6 + 16)
+    assert "Estimate: 150 calls" in capsys.readouterr().err
+
+
+async def test_the_report_records_settings_and_its_code_repeats_them(server, folder):
+    options = "--temperature 0.6 --top-p 0.9 --seed 5 --system it's --samples 4 --price 0,0"
+    assert await live(server, f"bench sums.csv {options}") == 0
+    assert len({request["seed"] for request in server.requests}) > 1
+    assert await asyncio.to_thread(main, ["bench", "bench-results"]) == 0
+    (report,) = json.loads((folder / "bench-results/report.json").read_text())
+    assert report["version"] == version("suffice")
+    assert report["settings"]["models"]["small"]["params"] == {"top_p": 0.9, "seed": 5}
+
+    names, sent = {"question": "What is 9 minus 2?"}, len(server.requests)
+    await asyncio.to_thread(exec, report["decision"]["code"], names)
+    assert names["result"].answer in ("7", "8")
+    request = server.requests[sent]
+    assert (request["temperature"], request["top_p"]) == (0.6, 0.9)
+    assert request["messages"][0]["content"] == "it's"
+
+
+async def test_several_data_sets_are_one_run_and_get_an_average(server, folder, capsys):
+    (folder / "more.csv").write_text("question,answer\nWhat is 4 plus 4?,8\n")
+    assert await live(server, "bench sums.csv more.csv --price 0,0 --samples 2 --plot a.pdf") == 0
+    assert capsys.readouterr().err.count("Hard limit") == 1
+    reports = json.loads((folder / "bench-results/report.json").read_text())
+    (average,) = json.loads((folder / "bench-results/averages.json").read_text())
+    assert [report["questions"] for report in reports] == [6, 1]
+    each = [report["curves"]["small/cot"][0]["accuracy"] for report in reports]
+    assert average["curves"]["small/cot"][0]["accuracy"] == pytest.approx(sum(each) / 2)
+
+
+async def test_the_model_is_asked_for_its_advice_once_a_question(server, folder):
+    server.play([f"Try {n}: it is hard. Best choice: 2. The answer is 7." for n in range(99)])
+    command = "bench sums.csv --price 0,0 --samples 3 --judged --strategy cot --strategy direct"
+    assert await live(server, command) == 0
+    assert len(server.requests) == 6 * (2 * 3 + 2)
+    (path,) = (folder / "bench-results").glob("*.jsonl")
+    arms = read_recording(path)[0].arms
+    assert arms["small/judge_difficulty"].answers == ["hard"]
+    assert arms["small/pick_strategy(cot,direct)"].answers == ["2"]
+    (report,) = json.loads((folder / "bench-results/report.json").read_text())
+    assert [*report["arms"]] == [*report["judged_difficulty"]] == ["small/cot", "small/direct"]
+    assert report["judged_strategy"]["small"][-1]["accuracy"] == 1
+
+
+def test_rival_controllers_are_compared_on_request(folder):
+    assert main(["bench", "recorded", "--model", "org/large", "--controller", "lead_by"]) == 0
+    (report,) = json.loads((folder / "bench-results/report.json").read_text())
+    rival = report["rivals"]["lead_by"]["org/large/cot"]
+    assert 3 * 0.005 <= rival["adaptive"][-1]["cost"] < rival["vanilla"][-1]["cost"]

@@ -4,10 +4,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from suffice.bench.analysis import analyse
+from suffice.bench.pages import analysis_page
 from suffice.bench.report import html_report
-from suffice.bench.terminal import print_analysis
-from tests.bench.recordings import question
+from suffice.bench.terminal import print_page
+from tests.bench.recordings import analysed, question
 
 AWKWARD = "_<script>x</script> $\\frac{$ [/red] & \x1b[2J 模型"
 
@@ -29,7 +29,7 @@ class Page(HTMLParser):
 @pytest.fixture(scope="module")
 def awkward():
     arms = {f"{AWKWARD}/cot": "aaba", "m/direct": "abbb"}
-    return analyse(AWKWARD, [question(**arms), question(**arms)])
+    return analysis_page(analysed([question(**arms), question(**arms)], name=AWKWARD))
 
 
 def test_names_stay_text_in_the_page_and_its_plots(awkward):
@@ -37,7 +37,7 @@ def test_names_stay_text_in_the_page_and_its_plots(awkward):
     assert "script" not in page.tags
     assert "<script>x</script> $\\frac{$" in page.text
     assert "upper bounds that need gold answers" in page.text
-    assert len(page.links) == 5
+    assert len(page.links) == 6
     plots = []
     for link in page.links:
         kind, _, data = link.partition(",")
@@ -49,13 +49,13 @@ def test_names_stay_text_in_the_page_and_its_plots(awkward):
 
 def test_a_narrow_terminal_gets_whole_numbers_and_no_escapes(awkward, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "40")
-    print_analysis(awkward)
+    print_page(awkward)
     output = capsys.readouterr().out
     assert "[/red]" in output
     assert "\x1b" not in output
-    assert ["m/direct", "25.0", "25.0", "0.0", "0.0"] in map(str.split, output.splitlines())
+    assert ["m:", "Direct", "25.0", "25.0", "0.0", "0.0"] in map(str.split, output.splitlines())
 
 
 def test_the_smallest_recordings_make_a_report():
-    tiny = [analyse("one", [question(cot="a")]), analyse("none", [question(debate="-")])]
+    tiny = [analysis_page(analysed([each])) for each in (question(cot="a"), question(debate="-"))]
     assert {"#set-1", "#set-2"} < set(Page(html_report(tiny)).links)

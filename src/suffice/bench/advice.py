@@ -1,4 +1,4 @@
-"""What `suffice predict` says: from a pilot, which arm to run and with how many samples."""
+"""What `suffice predict` says: from a pilot, what to run and with how many samples."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,21 +6,12 @@ from math import inf
 
 import numpy as np
 
-from suffice.bench.graded import GradedArm, Unit, grade, sizes_up_to
-from suffice.bench.sources import Prices
+from suffice.bench.candidates import FIXED, Candidate, controlled
+from suffice.bench.decision import Decision, Option, decide
+from suffice.bench.graded import FEWEST_SAMPLES, Graded, GradedArm, Unit, sizes_up_to
 from suffice.errors import InputError
-from suffice.recording import RecordedQuestion
-from suffice.theory import Point, Votes, best_strategy, predict_accuracy
+from suffice.theory import Votes, predict_accuracy
 from suffice.theory.predictor import LARGEST_VOTE
-
-CLOSE_ENOUGH = 0.01
-
-
-@dataclass(frozen=True, slots=True)
-class Option(Point):
-    arm: str
-    interval: tuple[float, float]
-    """95%, for new questions like the pilot's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,50 +22,57 @@ class Advice:
     notes: Sequence[str]
     choice: Option
     reason: str
+    decision: Decision
     options: Mapping[str, Sequence[Option]]
+    """Each arm's fixed votes."""
 
 
 def advise(
-    name: str,
-    pilot: Sequence[RecordedQuestion],
-    prices: Prices | None = None,
-    *,
+    pilot: Graded,
+    rivals: Sequence[str] = (),
     samples: int = 40,
     cost: float = inf,
+    *,
     target: float | None = None,
 ) -> Advice:
-    """The cheapest vote, within `samples` and `cost`, that is predicted to reach `target`.
-
-    With no target, or one out of reach, the aim is a point below the best on offer.
-    """
-    graded = grade(pilot, prices)
-    if cost < inf and graded.unit != "usd":
+    """Choose within `samples` and `cost`, among predicted votes and replayed controllers."""
+    if cost < inf and pilot.unit != "usd":
         raise InputError("A limit in dollars needs a price for every model.")
-    options = {arm.name: _options(arm, samples) for arm in graded.arms}
-    everything = [option for curve in options.values() for option in curve]
-    best = best_strategy(options, cost=cost)
-    if best is None:
-        cheapest = min(option.cost for option in everything)
+    votes = {arm.name: _predicted_votes(arm, samples) for arm in pilot.arms}
+    everything = [*(c for cs in votes.values() for c in cs), *controlled(pilot, rivals, samples)]
+    affordable = [c for c in everything if c.costs.mean() <= cost * (1 + 1e-9)]
+    if not affordable:
+        cheapest = min(candidate.costs.mean() for candidate in everything)
         raise InputError(f"Nothing fits ${cost:g} a question: one sample costs ${cheapest:.3g}.")
-    notes, top = list(graded.notes), best[1].accuracy
-    aim, reason = top - CLOSE_ENOUGH, f"the cheapest within a point of the best, {top:.1%}"
-    if target is not None and target <= top:
-        aim, reason = target, f"the cheapest predicted to reach {target:.1%}"
+    decision, notes = decide(pilot, affordable, target), list(pilot.notes)
+    choice, reason = decision.choice, "the cheapest that isn't clearly worse than the best"
+    if target is not None and choice.accuracy >= target:
+        reason = f"the cheapest predicted to reach {target:.1%}"
     elif target is not None:
         notes.append(f"Nothing within the budget is predicted to reach {target:.1%}.")
-    choice = min((o for o in everything if o.accuracy >= aim), key=lambda o: (o.cost, -o.accuracy))
-    if thin := [arm.name for arm in graded.arms if arm.samples < 4]:
+    if thin := [arm.name for arm in pilot.arms if arm.samples < FEWEST_SAMPLES]:
         notes.append(
-            f"With under 4 samples a question, the gain is mostly assumed: {', '.join(thin)}."
+            f"With under {FEWEST_SAMPLES} samples a question, the gain is mostly assumed: "
+            f"{', '.join(thin)}."
         )
-    return Advice(name, len(graded.questions), graded.unit, notes, choice, reason, options)
+    if any(arm.name == choice.arm and arm.samples < choice.n for arm in pilot.arms):
+        notes.append(
+            "The default controller would cost less at this cap, but a pilot can't replay more "
+            "samples than it has. Leave out controller= to use it."
+        )
+    options = {name: [*map(Option.of, curve)] for name, curve in votes.items()}
+    name, questions = pilot.source.name, len(pilot.questions)
+    return Advice(name, questions, pilot.unit, notes, choice, reason, decision, options)
 
 
-def _options(arm: GradedArm, samples: int) -> list[Option]:
+def _predicted_votes(arm: GradedArm, samples: int) -> list[Candidate]:
+    """Questions differ as in the pilot's own votes, around the predicted mean."""
     counts = arm.votes.counts.copy()
     if (large := arm.votes.samples > LARGEST_VOTE).any():
         counts[large] = Votes(counts[large]).split(LARGEST_VOTE, np.random.default_rng(0))[0].counts
-    return [
-        Option(p.n, arm.cost(p.n), p.accuracy, arm.name, p.interval_new)
-        for p in predict_accuracy(Votes(counts), sizes_up_to(samples))
-    ]
+    votes = []
+    for p in predict_accuracy(Votes(counts), sizes_up_to(samples)):
+        seen = arm.votes.accuracy(p.n)
+        scores, costs = seen - seen.mean() + p.accuracy, arm.costs(p.n)
+        votes.append(Candidate([arm.name], FIXED, p.n, scores, costs, interval=p.interval_new))
+    return votes

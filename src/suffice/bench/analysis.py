@@ -1,39 +1,22 @@
-"""Everything that `suffice bench` says about one recording."""
+"""Everything that `suffice bench` says about one recording with gold answers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from math import ceil
-from random import Random
-from statistics import geometric_mean
+from dataclasses import dataclass, fields
+from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 
-from suffice.bench import scaling
-from suffice.bench.graded import Graded, GradedArm, Unit, grade, sizes_up_to
-from suffice.bench.replay import cost_at_accuracy, replay
-from suffice.bench.sources import Prices
-from suffice.control import Adaptive, Controller, Fixed
-from suffice.recording import RecordedQuestion
-from suffice.theory import (
-    Point,
-    Prediction,
-    Votes,
-    accuracy_limit,
-    difficulty,
-    overtakes,
-    predict_accuracy,
-    vote_accuracy,
-    wrong_answer_kl,
-)
+from suffice.bench import oracles
+from suffice.bench.candidates import ADAPTIVE, controlled, fixed_votes
+from suffice.bench.decision import Decision, decide
+from suffice.bench.forecasts import Forecast, PredictedBest, forecast, predicted_best
+from suffice.bench.graded import FEWEST_SAMPLES, Graded, GradedArm, sizes_up_to
+from suffice.bench.scaling import Comparison, compare
+from suffice.bench.statistics import Statistic
+from suffice.bench.stopping import Stopping, stopping
+from suffice.theory import accuracy_limit, difficulty, overtakes, wrong_answer_kl
 from suffice.theory.plurality import Ints
-from suffice.theory.predictor import LARGEST_VOTE
-
-PILOT = 8
-FEWEST_SAMPLES = 4
-"""With fewer, an arm gets no forecast and no replay."""
-LARGEST_CAP = 40
-REPLAYS = 2000
-"""Runs behind each replayed point: questions are repeated or thinned to about this many."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,51 +33,31 @@ class ArmSummary:
     kl: float | None
     overtaken_by: Mapping[str, int]
     """For each other arm, the questions on which it meets Theorem 4's condition against this."""
+    pass_at: Mapping[int, Statistic]
 
 
 @dataclass(frozen=True, slots=True)
-class Forecast:
-    """Predictions from `pilot` samples a question, and the real votes of the other samples."""
-
-    pilot: int
-    predicted: Sequence[Prediction]
-    paper_law: Sequence[float]
-    real: Sequence[float]
-
-
-@dataclass(frozen=True, slots=True)
-class Stopping:
-    """The default controller and a fixed vote, on the same draws. A point's n is the cap."""
-
-    adaptive: Sequence[Point]
-    vanilla: Sequence[Point]
-    saving: float | None
-    """Vanilla's cost over adaptive's, at equal accuracy, over 50 to 90% of the gain both reach.
-
-    None if voting gains less than a point: the ratio would then be noise.
-    """
-
-
-@dataclass(frozen=True, slots=True)
-class Analysis:
-    name: str
-    questions: int
-    unit: Unit
-    notes: Sequence[str]
+class Analysis(Comparison):
+    version: str
+    settings: Mapping[str, Any]
+    prices: Mapping[str, Sequence[float | None]]
+    """By arm: in, out and cached. They are empty if cost is in tokens."""
+    decision: Decision
     arms: Mapping[str, ArmSummary]
-    curves: scaling.Curves
-    best_by_n: Sequence[scaling.Best]
-    best_by_cost: Sequence[scaling.Best]
-    forecasts: Mapping[str, Forecast]
     stopping: Mapping[str, Stopping]
-    upper_bounds: Sequence[scaling.UpperBounds]
+    rivals: Mapping[str, Mapping[str, Stopping]]
+    """The same for each other controller."""
+    subsets: Mapping[str, Mapping[str, oracles.Subset]]
+    forecasts: Mapping[str, Forecast]
+    predicted_best: Sequence[PredictedBest]
+    upper_bounds: Sequence[oracles.UpperBounds]
+    held_out_oracles: Sequence[oracles.HeldOutOracles]
+    judged_difficulty: Mapping[str, Sequence[oracles.Judged]]
+    judged_strategy: Mapping[str, Sequence[oracles.Judged]]
 
 
-def analyse(
-    name: str, recording: Sequence[RecordedQuestion], prices: Prices | None = None
-) -> Analysis:
-    graded = grade(recording, prices)
-    curves = scaling.scaling_curves(graded.arms)
+def analyse(graded: Graded, rivals: Sequence[str] = (), *, prompt_once: bool = False) -> Analysis:
+    comparison = compare(graded, prompt_once=prompt_once)
     wrong_answers = np.array(
         [
             len({answer for arm in q.arms.values() for answer in arm.answers} - {None, q.gold})
@@ -102,18 +65,32 @@ def analyse(
         ]
     )
     deep = [arm for arm in graded.arms if arm.samples >= FEWEST_SAMPLES]
+    voting, replayed = oracles.voting_arms(graded), controlled(graded, rivals)
+    forecasts = {arm.name: forecast(arm) for arm in deep}
+    judged_difficulty, judged_strategy = oracles.judged(graded)
+
+    def against_fixed(rule: str) -> dict[str, Stopping]:
+        return {
+            arm.name: stopping(arm, [c for c in replayed if (c.rule, c.arms) == (rule, [arm.name])])
+            for arm in deep
+        }
+
     return Analysis(
-        name,
-        len(graded.questions),
-        graded.unit,
-        graded.notes,
-        {arm.name: _summary(arm, graded.arms, wrong_answers) for arm in graded.arms},
-        curves,
-        scaling.best_by_n(curves),
-        scaling.best_by_cost(curves),
-        {arm.name: _forecast(arm) for arm in deep},
-        {arm.name: _stopping(arm, graded) for arm in deep},
-        scaling.upper_bounds(graded.arms),
+        **{field.name: getattr(comparison, field.name) for field in fields(comparison)},
+        version=version("suffice"),
+        settings=graded.source.settings,
+        prices={arm.name: arm.billing[:3] for arm in graded.arms if graded.unit == "usd"},
+        decision=decide(graded, [*fixed_votes(graded), *replayed]),
+        arms={arm.name: _summary(arm, graded.arms, wrong_answers) for arm in graded.arms},
+        stopping=against_fixed(ADAPTIVE),
+        rivals={rule: against_fixed(rule) for rule in rivals if rule != ADAPTIVE},
+        subsets={arm.name: oracles.subsets(arm) for arm in deep},
+        forecasts=forecasts,
+        predicted_best=predicted_best(forecasts),
+        upper_bounds=oracles.upper_bounds(voting),
+        held_out_oracles=oracles.held_out_oracles(voting),
+        judged_difficulty=judged_difficulty,
+        judged_strategy=judged_strategy,
     )
 
 
@@ -122,7 +99,7 @@ def _summary(arm: GradedArm, arms: Sequence[GradedArm], wrong_answers: Ints) -> 
     classes, kl = difficulty(shares), wrong_answer_kl(shares, wrong_answers)
     return ArmSummary(
         arm.samples,
-        sample_cost=arm.cost(),
+        sample_cost=float(arm.costs().mean()),
         accuracy=float(shares[:, 0].mean()),
         no_vote=float(arm.votes.no_vote.mean()),
         easy=float(np.mean(classes == "easy")),
@@ -135,43 +112,5 @@ def _summary(arm: GradedArm, arms: Sequence[GradedArm], wrong_answers: Ints) -> 
             for other in arms
             if other is not arm
         },
+        pass_at={k: Statistic.share(arm.votes.pass_at(k)) for k in sizes_up_to(arm.samples)},
     )
-
-
-def _forecast(arm: GradedArm) -> Forecast:
-    size = min(PILOT, arm.samples // 2)
-    complete = Votes(arm.votes.counts[arm.votes.samples >= arm.samples])
-    pilot, rest = complete.split(size, np.random.default_rng(0))
-    sizes = sizes_up_to(min(arm.samples - size, LARGEST_VOTE))
-    law = vote_accuracy(pilot.probabilities, sizes, "paper", no_vote=pilot.no_vote)
-    real = [float(rest.accuracy(n).mean()) for n in sizes]
-    return Forecast(size, predict_accuracy(pilot, sizes), law.mean(axis=0).tolist(), real)
-
-
-def _stopping(arm: GradedArm, graded: Graded) -> Stopping:
-    questions = Random(0).sample(graded.questions, min(len(graded.questions), REPLAYS))
-    repeats = min(ceil(REPLAYS / len(questions)), 100)
-    most = min(arm.samples, LARGEST_CAP)
-    caps = [*(cap for cap in (1, 3, 5, 10, 20) if cap < most), most]
-
-    def point(controller: Controller, cap: int) -> Point:
-        prices = {arm.name: arm.billing}
-        result = replay(questions, controller, cap, arms=[arm.name], prices=prices, repeats=repeats)
-        return Point(cap, result.cost, result.accuracy)
-
-    adaptive, vanilla = ([point(rule, cap) for cap in caps] for rule in (Adaptive(), Fixed()))
-    helps = np.mean(arm.votes.accuracy(most) - arm.votes.accuracy(1)) >= 0.01
-    return Stopping(adaptive, vanilla, _saving(adaptive, vanilla) if helps else None)
-
-
-def _saving(adaptive: Sequence[Point], vanilla: Sequence[Point]) -> float | None:
-    """Curves are flat at the top, where the ratio at any one accuracy would be mostly noise."""
-    curves = [[(point.cost, point.accuracy) for point in curve] for curve in (adaptive, vanilla)]
-    start, top = vanilla[0].accuracy, min(max(a for _, a in curve) for curve in curves)
-    ratios = []
-    for share in (0.5, 0.6, 0.7, 0.8, 0.9):
-        ours, theirs = (cost_at_accuracy(curve, start + share * (top - start)) for curve in curves)
-        if not ours or not theirs:
-            return None
-        ratios.append(theirs / ours)
-    return geometric_mean(ratios)

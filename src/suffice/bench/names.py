@@ -1,7 +1,26 @@
 """Arms' names: "model/strategy", then any settings in brackets."""
 
 import re
+from collections import Counter
+from collections.abc import Collection
 
+from suffice._output import printable
+from suffice.strategies import STRATEGIES
+from suffice.strategies.advisers import JudgeDifficulty, PickStrategy
+
+ITERATIVE = {"debate": "rounds", "self_refine": "rounds", "tree_of_thoughts": "branches"}
+"""The setting that stands for N in these strategies."""
+
+_TITLES = {
+    "direct": "Direct",
+    "cot": "Chain of thought",
+    "least_to_most": "Least-to-most",
+    "step_back": "Step-back",
+    "analogical": "Analogical",
+    "self_refine": "Self-refine",
+    "debate": "Debate",
+    "tree_of_thoughts": "Tree of thoughts",
+}
 _ARM = re.compile(r"(?:(?P<model>.*)/)?(?P<strategy>[^/(]*)(?:\((?P<settings>[^/]*)\))?", re.DOTALL)
 
 
@@ -12,3 +31,36 @@ def split_name(arm: str) -> tuple[str, str, list[str]]:
         return match["model"] or "", match["strategy"], list(filter(None, settings))
     model, _, strategy = arm.rpartition("/")
     return model, strategy, []
+
+
+def is_adviser(arm: str) -> bool:
+    return split_name(arm)[1] in (JudgeDifficulty.name, PickStrategy.name)
+
+
+def iteration(arm: str) -> tuple[str, int] | None:
+    """For an iterative strategy: the name of its curve, and this arm's N on it."""
+    model, strategy, settings = split_name(arm)
+    if strategy not in ITERATIVE:
+        return None
+    knob = ITERATIVE[strategy]
+    n, shown = getattr(STRATEGIES[strategy], knob), [f"{knob}=N"]
+    for setting in settings:
+        key, _, value = setting.partition("=")
+        if key == knob and value.isdecimal():
+            n = int(value)
+        else:
+            shown.append(setting)
+    return f"{model}/{strategy}({','.join(shown)})", n
+
+
+def labels(names: Collection[str]) -> dict[str, str]:
+    """Names as a paper would print them, without the model if there is only one."""
+    several = len({split_name(name)[0] for name in names}) > 1
+    shown = {}
+    for name in names:
+        model, strategy, settings = split_name(name)
+        details = ", ".join(s for s in settings if s != "early_stop=False" and s[-2:] != "=N")
+        title = _TITLES.get(strategy, strategy) + (f" ({details})" if details else "")
+        shown[name] = f"{model}: {title}" if several and model else title
+    uses = Counter(shown.values())
+    return {name: printable(name if uses[label] > 1 else label) for name, label in shown.items()}

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from io import BytesIO
 from math import ceil
 from pathlib import Path
@@ -12,8 +13,12 @@ import numpy as np
 
 from suffice._output import printable
 from suffice.bench.analysis import Analysis
-from suffice.bench.names import split_name
-from suffice.bench.tables import amount, short_names
+from suffice.bench.candidates import Banded
+from suffice.bench.names import iteration, split_name
+from suffice.bench.oracles import Judged
+from suffice.bench.scaling import Comparison
+from suffice.bench.tables import labels_of
+from suffice.bench.wording import amount
 from suffice.errors import needs_extra
 
 with needs_extra("report"):
@@ -36,9 +41,11 @@ _COLOURS = [
 ]
 _MARKERS, _DASHES = "osD^vPX", ["-", "--", ":", "-."]
 _WIDTH = 10.5
+_N = "Samples per question (N)"
 _STYLE = {
     "text.parse_math": False,
     "svg.fonttype": "none",
+    "pdf.fonttype": 42,
     "svg.hashsalt": "suffice",
     "font.size": 9.5,
     "axes.titlesize": 10,
@@ -55,28 +62,38 @@ _STYLE = {
 }
 
 
-def svg_figures(analysis: Analysis) -> dict[str, bytes]:
+def svg_figures(comparison: Comparison) -> dict[str, bytes]:
     """By the key of the table that each one shows."""
-    drawings: list[tuple[str, Callable[[Analysis], Figure], object]] = [
-        ("scaling", _scaling, analysis.curves),
-        ("stopping", _stopping, analysis.stopping),
-        ("difficulty", _difficulty, analysis.arms),
-        ("forecasts", _forecasts, analysis.forecasts),
-        ("upper_bounds", _upper_bounds, analysis.upper_bounds),
-    ]
+    drawings: list[tuple[str, Callable[[Any], Figure], object]] = [("scaling", _scaling, True)]
+    if isinstance(analysis := comparison, Analysis):
+        drawings += [
+            ("stopping", _stopping, analysis.stopping),
+            ("difficulty", _difficulty, analysis.arms),
+            ("subsets", _subsets, analysis.subsets),
+            ("forecasts", _forecasts, analysis.forecasts),
+            ("upper_bounds", _upper_bounds, analysis.upper_bounds),
+            *(
+                (key, partial(_judged, curves), curves)
+                for key, curves in [
+                    ("judged_difficulty", analysis.judged_difficulty),
+                    ("judged_strategy", analysis.judged_strategy),
+                ]
+            ),
+        ]
     images = {key: BytesIO() for key, _, data in drawings if data}
     with _styled():
         for key, draw, data in drawings:
             if data:
-                draw(analysis).savefig(images[key], format="svg", metadata={"Date": None})
+                draw(comparison).savefig(images[key], format="svg", metadata={"Date": None})
     return {key: image.getvalue() for key, image in images.items()}
 
 
-def save_main_plot(analysis: Analysis, path: Path) -> None:
+def save_main_plot(analysis: Comparison, path: Path) -> None:
     with _styled():
         figure = _scaling(analysis)
-        models = {split_name(name)[0] for name in analysis.arms}
-        subject = models.pop() if len(models) == 1 else analysis.name
+        models = {split_name(name)[0] for name in analysis.curves}
+        is_one = len(models) == 1 and isinstance(analysis, Analysis)
+        subject = models.pop() if is_one else analysis.name
         figure.suptitle(f"{_fitted(printable(subject), 80)}, {analysis.questions:,} questions")
         figure.savefig(path, dpi=150)
 
@@ -89,25 +106,34 @@ def _styled() -> Iterator[None]:
         yield
 
 
-def _scaling(analysis: Analysis) -> Figure:
-    label, curves = short_names(analysis), analysis.curves
+def _scaling(analysis: Comparison) -> Figure:
+    label, curves = labels_of(analysis), analysis.curves
     per_row = 3 if max(len(label[name]) for name in curves) > 22 else 5
     figure = Figure(figsize=(_WIDTH, 4.2 + 0.22 * ceil(len(curves) / per_row)))
     by_n, by_cost = figure.subplots(1, 2, sharey=True)
     for curve, look in zip(curves.values(), _looks(list(curves)), strict=True):
         look["markersize"] = 4 if len(curve) > 1 else 7
-        scores = [100 * point.accuracy for point in curve]
-        by_n.plot([point.n for point in curve], scores, **look)
-        by_cost.plot([point.cost for point in curve], scores, **look)
-    iterative = "" if set(curves) == set(analysis.arms) else ", or rounds or branches"
-    by_n.set(xlabel="N: samples voting" + iterative, ylabel="accuracy (%)")
-    by_cost.set(xlabel=_cost_label(analysis))
+        _banded(by_n, [point.n for point in curve], curve, **look)
+        _banded(by_cost, [point.cost for point in curve], curve, **look)
+    iterative = any(map(iteration, curves))
+    by_n.set(xlabel="Samples, rounds or branches (N)" if iterative else _N, ylabel="Accuracy (%)")
+    by_cost.set(xlabel=_cost_label(analysis) + ", prompt paid once" * analysis.prompt_once)
     _steady_scale(by_n)
     _n_axis(by_n, max(curve[-1].n for curve in curves.values()))
     _cost_axis(by_cost, analysis, [point.cost for curve in curves.values() for point in curve])
     names = [_fitted(label[name], 44) for name in curves]
     figure.legend(by_n.lines, names, loc="outside lower center", ncols=per_row, handlelength=2.6)
     return figure
+
+
+def _banded(axes: Axes, places: Sequence[float], curve: Sequence[Banded], **look: Any) -> None:
+    """A curve within its 95% intervals. A lone point gets a bar."""
+    axes.plot(places, [100 * point.accuracy for point in curve], **look)
+    low, high = 100 * np.array([point.interval for point in curve]).T
+    if len(curve) > 1:
+        axes.fill_between(places, low, high, color=look["color"], alpha=0.1, lw=0)
+    else:
+        axes.vlines(places, low, high, color=look["color"], alpha=0.4)
 
 
 def _looks(names: Sequence[str]) -> Iterator[dict[str, Any]]:
@@ -131,11 +157,10 @@ def _stopping(analysis: Analysis) -> Figure:
     figure, panels = _panels(analysis, analysis.stopping, _cost_label(analysis))
     for panel, stopping in zip(panels, analysis.stopping.values(), strict=True):
         for curve, colour, name in [
-            (stopping.vanilla, GREY, "vanilla: a fixed vote"),
-            (stopping.adaptive, BLUE, "adaptive: the default controller"),
+            (stopping.vanilla, GREY, "Vanilla: a fixed vote"),
+            (stopping.adaptive, BLUE, "Adaptive: the default controller"),
         ]:
-            costs, scores = [p.cost for p in curve], [100 * p.accuracy for p in curve]
-            panel.plot(costs, scores, "o-", color=colour, label=name)
+            _banded(panel, [p.cost for p in curve], curve, marker="o", color=colour, label=name)
         panel.set_xlim(left=0)
         _steady_scale(panel)
         panel.xaxis.set_major_locator(
@@ -145,37 +170,69 @@ def _stopping(analysis: Analysis) -> Figure:
     return _with_legend(figure)
 
 
+def _subsets(analysis: Analysis) -> Figure:
+    figure, panels = _panels(analysis, analysis.subsets, _N)
+    for panel, subsets in zip(panels, analysis.subsets.values(), strict=True):
+        for name, colour in [("easy", GREEN), ("hard", RED)]:
+            accuracy = subsets[name].accuracy if name in subsets else {}
+            curve = [Banded(n, 0, a.value, (a.low, a.high)) for n, a in accuracy.items()]
+            if curve:
+                label = f"{name.title()} questions"
+                _banded(panel, [*accuracy], curve, marker="o", color=colour, label=label)
+                _n_axis(panel, curve[-1].n)
+    return _with_legend(figure)
+
+
+def _judged(curves: Mapping[str, Sequence[Judged]], analysis: Analysis) -> Figure:
+    figure, panels = _panels(analysis, curves, _N)
+    for panel, curve in zip(panels, curves.values(), strict=True):
+        sizes = [point.n for point in curve]
+        for field, line, colour, name in [
+            ("oracle", "^--", RED, "Oracle (upper bound)"),
+            ("accuracy", "s-", BLUE, "Judged by the model"),
+            ("vanilla", "o-", GREY, "Plain vote"),
+        ]:
+            panel.plot(sizes, [100 * getattr(p, field) for p in curve], line, c=colour, label=name)
+        low, high = (
+            100 * np.array([p.vanilla + np.array([p.gain.low, p.gain.high]) for p in curve]).T
+        )
+        panel.fill_between(sizes, low.clip(0), high.clip(max=100), color=BLUE, alpha=0.1, lw=0)
+        _n_axis(panel, sizes[-1])
+        _steady_scale(panel)
+    return _with_legend(figure)
+
+
 def _forecasts(analysis: Analysis) -> Figure:
-    figure, panels = _panels(analysis, analysis.forecasts, "N: samples voting")
+    figure, panels = _panels(analysis, analysis.forecasts, _N)
     for panel, forecast in zip(panels, analysis.forecasts.values(), strict=True):
         sizes = [p.n for p in forecast.predicted]
         low, high = 100 * np.array([p.interval for p in forecast.predicted]).T
         predicted = [100 * p.accuracy for p in forecast.predicted]
-        panel.plot(sizes, 100 * np.array(forecast.real), "o", color="black", label="real", zorder=3)
-        panel.plot(sizes, predicted, color=BLUE, label="predicted")
+        panel.plot(sizes, 100 * np.array(forecast.real), "o", color="black", label="Real", zorder=3)
+        panel.plot(sizes, predicted, color=BLUE, label="Predicted")
         panel.fill_between(sizes, low, high, color=BLUE, alpha=0.15, lw=0, label="95% interval")
         law = 100 * np.array(forecast.paper_law)
-        panel.plot(sizes, law, "--", color=ORANGE, label="the paper's law")
+        panel.plot(sizes, law, "--", color=ORANGE, label="The paper's law")
         _n_axis(panel, sizes[-1])
         _steady_scale(panel)
     return _with_legend(figure)
 
 
 def _difficulty(analysis: Analysis) -> Figure:
-    label, arms = short_names(analysis), analysis.arms
+    label, arms = labels_of(analysis), analysis.arms
     figure = Figure(figsize=(_WIDTH, 1 + 0.3 * len(arms)))
     axes = figure.subplots()
     rows, left = np.arange(len(arms)), np.zeros(len(arms))
     for kind, colour in [("easy", "#7cc7ae"), ("moderate", "#f3d27a"), ("hard", "#e08578")]:
         shares = np.array([100 * getattr(arm, kind) for arm in arms.values()])
-        axes.barh(rows, shares, 0.7, left, color=colour, label=kind)
+        axes.barh(rows, shares, 0.7, left, color=colour, label=kind.title())
         left = left + shares
     once = [100 * arm.accuracy for arm in arms.values()]
-    axes.plot(once, rows, "ko", label="one sample's accuracy", clip_on=False)
+    axes.plot(once, rows, "ko", label="One sample's accuracy", clip_on=False)
     limits = [100 * arm.limit for arm in arms.values()]
-    axes.plot(limits, rows, "k|", markersize=13, mew=2, label="the limit", clip_on=False)
+    axes.plot(limits, rows, "k|", markersize=13, mew=2, label="The limit", clip_on=False)
     axes.set_yticks(rows, [_fitted(label[name], 44) for name in arms])
-    axes.set(xlim=(0, 100), ylim=(len(arms) - 0.5, -0.5), xlabel="% of questions")
+    axes.set(xlim=(0, 100), ylim=(len(arms) - 0.5, -0.5), xlabel="Questions (%)")
     axes.grid(visible=False)
     return _with_legend(figure)
 
@@ -185,16 +242,16 @@ def _upper_bounds(analysis: Analysis) -> Figure:
     figure = Figure(figsize=(_WIDTH, 3.2))
     axes = figure.subplots()
     for field, line, colour, name in [
-        ("combined", "^--", RED, "combined oracle (upper bound)"),
-        ("strategy", "s:", ORANGE, "strategy oracle (upper bound)"),
-        ("difficulty", "v:", GREEN, "difficulty oracle (upper bound)"),
-        ("vanilla", "o-", GREY, "best plain vote"),
+        ("combined", "^--", RED, "Combined oracle (upper bound)"),
+        ("strategy", "s:", ORANGE, "Strategy oracle (upper bound)"),
+        ("difficulty", "v:", GREEN, "Difficulty oracle (upper bound)"),
+        ("vanilla", "o-", GREY, "Best plain vote"),
     ]:
         # With one arm there is no choice to make, and those two lines would hide under the others.
         if len(analysis.arms) > 1 or field in ("difficulty", "vanilla"):
             scores = [100 * getattr(bound, field) for bound in bounds]
             axes.plot([bound.n for bound in bounds], scores, line, color=colour, label=name)
-    axes.set(xlabel="N: samples voting", ylabel="accuracy (%)")
+    axes.set(xlabel=_N, ylabel="Accuracy (%)")
     _n_axis(axes, bounds[-1].n)
     _steady_scale(axes)
     return _with_legend(figure)
@@ -203,22 +260,25 @@ def _upper_bounds(analysis: Analysis) -> Figure:
 def _panels(analysis: Analysis, arms: Mapping[str, object], x: str) -> tuple[Figure, list[Axes]]:
     """A small panel for each arm."""
     rows = ceil(len(arms) / 4)
-    columns, label = ceil(len(arms) / rows), short_names(analysis)
+    columns, label = ceil(len(arms) / rows), labels_of(analysis)
     figure = Figure(figsize=(_WIDTH, 1.2 + 2.1 * rows))
     panels = [figure.add_subplot(rows, columns, i + 1) for i in range(len(arms))]
     for panel, name in zip(panels, arms, strict=True):
-        lines = label[name].replace("(", "/(").rsplit("/", 1) if columns > 2 else [label[name]]
+        title = label.get(name, printable(name))
+        lines = title.rsplit(": ", 1) if columns > 2 else [title]
         panel.set_title("\n".join(_fitted(line, 116 // columns) for line in lines))
         panel.yaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5]))
     for panel in panels[::columns]:
-        panel.set_ylabel("accuracy (%)")
+        panel.set_ylabel("Accuracy (%)")
     for panel in panels[-columns:]:
         panel.set_xlabel(x)
     return figure, panels
 
 
 def _with_legend(figure: Figure) -> Figure:
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=5)
+    each = (zip(*axes.get_legend_handles_labels(), strict=True) for axes in figure.axes)
+    entries = {name: handle for its in each for handle, name in its}
+    figure.legend(entries.values(), entries, loc="outside upper center", ncols=5)
     return figure
 
 
@@ -237,7 +297,7 @@ def _n_axis(axes: Axes, most: int) -> None:
     axes.minorticks_off()
 
 
-def _cost_axis(axes: Axes, analysis: Analysis, costs: Sequence[float]) -> None:
+def _cost_axis(axes: Axes, analysis: Comparison, costs: Sequence[float]) -> None:
     """Logarithmic, unless that would hide a free arm or leave too few ticks."""
     if min(costs) > 0 and max(costs) > 5 * min(costs):
         axes.set_xscale("log")
@@ -250,8 +310,8 @@ def _cost_axis(axes: Axes, analysis: Analysis, costs: Sequence[float]) -> None:
     axes.xaxis.set_major_formatter(lambda cost, _: amount(cost, analysis.unit))
 
 
-def _cost_label(analysis: Analysis) -> str:
-    return f"{'dollars' if analysis.unit == 'usd' else 'tokens'} a question"
+def _cost_label(analysis: Comparison) -> str:
+    return "Cost per question (USD)" if analysis.unit == "usd" else "Tokens per question"
 
 
 def _fitted(text: str, width: int) -> str:

@@ -1,131 +1,186 @@
-"""Accuracy against N and cost, the best strategy at each budget, and the paper's oracles."""
+"""Accuracy against N and cost, and which strategy is best: on one data set, or over several."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, pairwise
 from math import ceil, floor, log10
 
 import numpy as np
 
-from suffice.bench.graded import GradedArm, sizes_up_to
-from suffice.bench.names import split_name
-from suffice.errors import InputError
-from suffice.strategies import STRATEGIES
-from suffice.theory import Point, best_strategy, difficulty
+from suffice.bench.candidates import Banded, Candidate, fixed_vote
+from suffice.bench.graded import Graded, Unit, sizes_up_to
+from suffice.bench.names import iteration
+from suffice.bench.statistics import Statistic, held_out
+from suffice.theory.plurality import Floats
 
-Curves = Mapping[str, Sequence[Point]]
-
-ITERATIVE = {"debate": "rounds", "self_refine": "rounds", "tree_of_thoughts": "branches"}
-"""The setting that stands for N in these strategies."""
+Curves = Mapping[str, Mapping[int, Candidate]]
+"""By strategy, and then by N in rising order."""
 
 
 @dataclass(frozen=True, slots=True)
 class Best:
     budget: float
     strategy: str
-    point: Point
+    point: Banded
+    held_out: Statistic | None
+    """The accuracy of choosing the best on other questions."""
 
 
 @dataclass(frozen=True, slots=True)
-class UpperBounds:
-    """Oracles at one N. They look at the gold answers, so no real run can do as well."""
+class Pair:
+    """Two strategies at one N, the more accurate first."""
 
     n: int
-    vanilla: float
-    """Not an oracle: the best single arm's plain vote."""
-    difficulty: float
-    """The best single arm, if it answered hard questions once and voted on the others."""
-    strategy: float
-    """The best arm for each question."""
-    combined: float
+    first: str
+    second: str
+    lead: Statistic
+    """Its interval allows for every pair and N that is compared."""
 
 
-def iteration(arm: str) -> tuple[str, int] | None:
-    """For an iterative strategy: the name of its curve, and this arm's N on it."""
-    model, strategy, settings = split_name(arm)
-    if strategy not in ITERATIVE:
-        return None
-    knob = ITERATIVE[strategy]
-    n, shown = getattr(STRATEGIES[strategy], knob), [f"{knob}=N"]
-    for setting in settings:
-        key, _, value = setting.partition("=")
-        if key == knob and value.isdecimal():
-            n = int(value)
-        else:
-            shown.append(setting)
-    return f"{model}/{strategy}({','.join(shown)})", n
+@dataclass(frozen=True, slots=True)
+class Crossover:
+    n: int
+    """The first N at which `after` is the best."""
+    before: str
+    after: str
+    clear: bool
+    """Whether each clearly beats the other on its own side of N."""
 
 
-def swept(strategies: Sequence[str], sizes: Sequence[int]) -> list[str]:
-    """Each iterative strategy once for each N. As in the paper, none stops early."""
-    if not set(strategies) & set(ITERATIVE):
-        raise InputError(f"--sweep needs a --strategy among {', '.join(ITERATIVE)}.")
-    names = []
-    for name in strategies:
-        if name in ITERATIVE:
-            to_the_end = ",early_stop=False" if hasattr(STRATEGIES[name], "early_stop") else ""
-            names += [f"{name}({ITERATIVE[name]}={n}{to_the_end})" for n in sizes]
-        else:
-            names.append(name)
-    return names
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    name: str
+    questions: int
+    unit: Unit
+    notes: Sequence[str]
+    prompt_once: bool
+    """Whether the curves are costed as in the paper."""
+    curves: Mapping[str, Sequence[Banded]]
+    pairs: Sequence[Pair]
+    best_by_n: Sequence[Best]
+    crossovers: Sequence[Crossover]
+    best_by_cost: Sequence[Best]
 
 
-def scaling_curves(arms: Sequence[GradedArm]) -> Curves:
-    """N is a vote's size, but for an iterative strategy it is the rounds or branches of one run."""
-    curves: dict[str, list[Point]] = {}
-    depths = {arm.samples for arm in arms if not iteration(arm.name)}
-    for arm in arms:
-        if found := iteration(arm.name):
-            curves.setdefault(found[0], []).append(_point(arm, 1, found[1]))
-        else:
-            sizes = {*sizes_up_to(arm.samples), *(n for n in depths if n < arm.samples)}
-            curves[arm.name] = [_point(arm, n, n) for n in sizes]
-    return {name: sorted(curve, key=lambda point: point.n) for name, curve in curves.items()}
+def compare(graded: Graded, *, prompt_once: bool = False) -> Comparison:
+    curves = _curves([graded], prompt_once)[0]
+    return _comparison(graded.source.name, curves, graded.unit, graded.notes, prompt_once)
 
 
-def _point(arm: GradedArm, samples: int, n: int) -> Point:
-    cost = arm.cost(np.minimum(samples, arm.votes.samples).tolist())
-    return Point(n, cost, float(arm.votes.accuracy(samples).mean()))
+def averages(sets: Sequence[Graded], *, prompt_once: bool = False) -> list[Comparison]:
+    """One for each group of data sets that have the same arms. Each set counts equally."""
+    groups: dict[tuple[Unit, frozenset[str]], list[Graded]] = {}
+    for graded in sets:
+        arms = frozenset(arm.name for arm in graded.arms)
+        groups.setdefault((graded.unit, arms), []).append(graded)
+    return [_average(group, prompt_once) for group in groups.values() if len(group) > 1]
 
 
-def best_by_n(curves: Curves) -> list[Best]:
-    most = max(curve[-1].n for curve in curves.values())
-    return _changes((n, best_strategy(curves, n=n)) for n in sizes_up_to(most))
-
-
-def best_by_cost(curves: Curves) -> list[Best]:
-    """At round budgets (1, 2, 5, 10...)."""
-    costs = [point.cost for curve in curves.values() for point in curve if point.cost] or [1]
-    powers = range(floor(log10(min(costs))), ceil(log10(max(costs))) + 1)
-    budgets = [float(f"{digit}e{power}") for power in powers for digit in (1, 2, 5)]
-    return _changes((budget, best_strategy(curves, cost=budget)) for budget in budgets)
-
-
-def _changes(choices: Iterable[tuple[float, tuple[str, Point] | None]]) -> list[Best]:
-    """Only the budgets at which the choice changes."""
-    rows: list[Best] = []
-    for budget, best in choices:
-        if best and not (rows and rows[-1].point is best[1]):
-            rows.append(Best(budget, *best))
-    return rows
-
-
-def upper_bounds(arms: Sequence[GradedArm]) -> list[UpperBounds]:
-    """As in the paper, among the strategies that scale by voting."""
-    voting = [arm for arm in arms if not iteration(arm.name)]
-    hard = np.array([difficulty(arm.votes.probabilities) == "hard" for arm in voting])
-    once = np.array([arm.votes.accuracy(1) for arm in voting])
-    bounds = []
-    for n in sizes_up_to(max(arm.samples for arm in voting)) if voting else []:
-        plain = np.array([arm.votes.accuracy(n) for arm in voting])
-        # A vote can help even on a hard question, if many samples have no answer.
-        spared = np.where(hard, np.maximum(once, plain), plain)
-        bounds.append(
-            UpperBounds(
-                n,
-                vanilla=float(plain.mean(axis=1).max()),
-                difficulty=float(spared.mean(axis=1).max()),
-                strategy=float(plain.max(axis=0).mean()),
-                combined=float(spared.max(axis=0).mean()),
+def _average(sets: Sequence[Graded], prompt_once: bool) -> Comparison:
+    each = _curves(sets, prompt_once)
+    curves = {
+        name: {
+            n: replace(
+                candidate,
+                scores=_pooled([curves[name][n].scores for curves in each]),
+                costs=_pooled([curves[name][n].costs for curves in each]),
             )
-        )
-    return bounds
+            for n, candidate in curve.items()
+        }
+        for name, curve in each[0].items()
+    }
+    note = f"Each counts equally: {', '.join(graded.source.name for graded in sets)}."
+    name = f"Average of {len(sets)} data sets"
+    return _comparison(name, curves, sets[0].unit, [note], prompt_once)
+
+
+def _pooled(sets: Sequence[Floats]) -> Floats:
+    """Values whose plain mean and standard error are those of the mean of the sets' means."""
+    mean, size = np.mean([values.mean() for values in sets]), np.mean([*map(len, sets)])
+    return np.concatenate([mean + (v - v.mean()) * size / len(v) for v in sets])
+
+
+def _curves(sets: Sequence[Graded], prompt_once: bool) -> list[Curves]:
+    """N is a vote's size, but for an iterative strategy it is the rounds or branches of one run."""
+    depths: dict[str, int] = {}
+    for arm in (arm for graded in sets for arm in graded.arms if not iteration(arm.name)):
+        depths[arm.name] = min(arm.samples, depths.get(arm.name, arm.samples))
+    sizes = sorted({*depths.values(), *sizes_up_to(max(depths.values(), default=1))})
+
+    def of(graded: Graded) -> Curves:
+        curves: dict[str, dict[int, Candidate]] = {}
+        for arm in graded.arms:
+            if found := iteration(arm.name):
+                curves.setdefault(found[0], {})[found[1]] = replace(fixed_vote(arm, 1), n=found[1])
+            else:
+                reached = [n for n in sizes if n <= depths[arm.name]]
+                curves[arm.name] = {n: fixed_vote(arm, n, prompt_once=prompt_once) for n in reached}
+        return {name: dict(sorted(curve.items())) for name, curve in curves.items()}
+
+    return [of(graded) for graded in sets]
+
+
+def _comparison(
+    name: str, curves: Curves, unit: Unit, notes: Sequence[str], prompt_once: bool
+) -> Comparison:
+    points = {key: [candidate.point for candidate in c.values()] for key, c in curves.items()}
+    sizes = sorted({n for curve in curves.values() for n in curve})
+    at_n = {n: {key: curve[n] for key, curve in curves.items() if n in curve} for n in sizes}
+    pairs = _pairs(at_n)
+    by_n = [_best(n, [*rivals.items()]) for n, rivals in at_n.items() if len(rivals) > 1]
+    questions = len(next(iter(at_n[sizes[0]].values())).scores)
+    crossovers, by_cost = [*_crossovers(by_n, pairs)], _best_by_cost(curves)
+    return Comparison(
+        name, questions, unit, notes, prompt_once, points, pairs, by_n, crossovers, by_cost
+    )
+
+
+def _pairs(at_n: Mapping[int, Mapping[str, Candidate]]) -> list[Pair]:
+    def ranked(rivals: Mapping[str, Candidate]) -> list[str]:
+        return sorted(rivals, key=lambda name: _rank(rivals[name]))
+
+    pairs = [(n, *pair) for n, rivals in at_n.items() for pair in combinations(ranked(rivals), 2)]
+    return [
+        Pair(n, a, b, Statistic.difference(at_n[n][a].scores, at_n[n][b].scores, len(pairs)))
+        for n, a, b in pairs
+    ]
+
+
+def _rank(candidate: Candidate) -> tuple[float, float]:
+    """The most accurate first, and of equals the cheapest."""
+    return -round(float(candidate.scores.mean()), 9), float(candidate.costs.mean())
+
+
+def _best(budget: float, contenders: Sequence[tuple[str, Candidate]]) -> Best:
+    name, winner = min(contenders, key=lambda contender: _rank(contender[1]))
+    scores = np.array([candidate.scores for _, candidate in contenders])
+    fair = held_out(scores, lambda seen: int(seen.mean(axis=1).argmax()))
+    return Best(budget, name, winner.point, fair)
+
+
+def _crossovers(by_n: Sequence[Best], pairs: Sequence[Pair]) -> Iterator[Crossover]:
+    """A strategy that has only run out of samples hasn't been overtaken."""
+
+    def wins(first: str, second: str) -> list[Pair]:
+        return [pair for pair in pairs if (pair.first, pair.second) == (first, second)]
+
+    for earlier, later in pairwise(by_n):
+        before, after, n = earlier.strategy, later.strategy, later.point.n
+        early = [pair.lead.is_clear for pair in wins(before, after) if pair.n < n]
+        late = [pair.lead.is_clear for pair in wins(after, before) if pair.n >= n]
+        if early and late:
+            yield Crossover(n, before, after, any(early) and any(late))
+
+
+def _best_by_cost(curves: Curves) -> list[Best]:
+    """At those round budgets (1, 2, 5, 10...) at which the choice changes."""
+    everything = [(name, c, c.costs.mean()) for name, cs in curves.items() for c in cs.values()]
+    costs = [cost for *_, cost in everything if cost] or [1]
+    powers = range(floor(log10(min(costs))), ceil(log10(max(costs))) + 1)
+    rows: list[Best] = []
+    for budget in [float(f"{digit}e{power}") for power in powers for digit in (1, 2, 5)]:
+        if within := [(name, c) for name, c, cost in everything if cost <= budget * (1 + 1e-9)]:
+            best = _best(budget, within)
+            if not rows or (rows[-1].strategy, rows[-1].point) != (best.strategy, best.point):
+                rows.append(best)
+    return rows

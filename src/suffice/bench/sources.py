@@ -1,11 +1,11 @@
-"""Finding recordings, picking arms from them, and the prices kept beside them."""
+"""Finding recordings, picking arms from them, and the prices and settings kept beside them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from math import inf
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -18,21 +18,25 @@ from suffice.recording import RecordedQuestion
 Prices = Mapping[str, Tariff]
 """By model name."""
 
+_SETTINGS = ".settings.json"
+
 
 class Recording(NamedTuple):
     name: str
     questions: Sequence[RecordedQuestion]
     prices: Prices
+    settings: Mapping[str, Any] = {}
+    """Where known: `system`, `kind`, and under `models` each one's arguments to `Model`."""
+    notes: Sequence[str] = ()
+    folder: Path = Path()
+    """Where files that are made from it go."""
 
 
 def find_recordings(source: str) -> list[Path]:
     """The recordings in a file or folder. None are found in a data set, or in its name."""
     path = Path(source)
-    if not path.is_dir():
-        return [path] if path.is_file() and _is_recording(path) else []
-    if found := [file for file in sorted(path.glob("*.jsonl")) if _is_recording(file)]:
-        return found
-    raise InputError(f"The folder {source} holds no recording (a .jsonl file of arms' answers).")
+    files = sorted(path.glob("*.jsonl")) if path.is_dir() else [path]
+    return [file for file in files if file.is_file() and _is_recording(file)]
 
 
 def _is_recording(path: Path) -> bool:
@@ -65,11 +69,16 @@ def select(
         raise InputError("Give --price once, or once for each --model.")
     priced = models or recorded
     stated = dict(zip(priced, [*prices] * len(priced), strict=False))
+    chosen = keeping(recording, kept.__contains__)
+    return chosen._replace(prices=_checked({**recording.prices, **stated}))
+
+
+def keeping(recording: Recording, is_kept: Callable[[str], bool]) -> Recording:
     questions = [
-        replace(question, arms={name: arm for name, arm in question.arms.items() if name in kept})
+        replace(question, arms={name: arm for name, arm in question.arms.items() if is_kept(name)})
         for question in recording.questions
     ]
-    return Recording(recording.name, questions, _checked({**recording.prices, **stated}))
+    return recording._replace(questions=questions)
 
 
 def prices_beside(recording: Path) -> Prices:
@@ -91,6 +100,22 @@ def save_prices_beside(recording: Path, prices: Prices) -> None:
         merged = {**prices_beside(recording), **prices}
         with replacing(recording.with_name("prices.json")) as draft:
             draft.write_bytes(orjson.dumps(merged))
+
+
+def settings_beside(recording: Path) -> Mapping[str, Any]:
+    path = recording.with_suffix(_SETTINGS)
+    if not path.exists():
+        return {}
+    try:
+        settings = dict(orjson.loads(path.read_text(encoding="utf-8-sig")))
+        return settings | {"models": {name: dict(m) for name, m in settings["models"].items()}}
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        raise InputError(f"{path} doesn't hold a run's settings ({error!r}). Delete it.") from error
+
+
+def save_settings_beside(recording: Path, settings: Mapping[str, Any]) -> None:
+    with replacing(recording.with_suffix(_SETTINGS)) as draft:
+        draft.write_bytes(orjson.dumps(settings, option=orjson.OPT_INDENT_2))
 
 
 def with_choices(recording: Recording) -> Recording:

@@ -1,17 +1,32 @@
 """An analysis as tables of plain text, for the terminal and the report alike."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-
-import numpy as np
 
 from suffice._output import printable
 from suffice.bench.advice import Advice
 from suffice.bench.analysis import Analysis
+from suffice.bench.candidates import ADAPTIVE
 from suffice.bench.graded import Unit
-from suffice.bench.names import split_name
-from suffice.bench.scaling import Best
-from suffice.theory import Point
+from suffice.bench.names import labels
+from suffice.bench.oracles import Judged
+from suffice.bench.scaling import Comparison, Pair
+from suffice.bench.statistics import Statistic
+from suffice.bench.stopping import Stopping
+from suffice.bench.unlabelled import Savings
+from suffice.bench.wording import (
+    Labels,
+    amount,
+    percent,
+    points,
+    rule_name,
+    set_up,
+    share,
+    span,
+    times,
+)
+
+_MOST_PAIRS = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,136 +40,167 @@ class Table:
     """The rest are numbers."""
 
 
-def short_names(analysis: Analysis) -> dict[str, str]:
-    """Labels for arms and curves, without the model if there is only one."""
-    models = {split_name(name)[0] for name in analysis.arms}
-    prefix = f"{models.pop()}/" if len(models) == 1 else ""
-    return {n: printable(n.removeprefix(prefix)) for n in [*analysis.arms, *analysis.curves]}
+def labels_of(comparison: Comparison) -> dict[str, str]:
+    """For curves, and for arms if there are any."""
+    arms = comparison.arms if isinstance(comparison, Analysis) else ()
+    return labels({*comparison.curves, *arms})
 
 
-def amount(cost: float, unit: Unit) -> str:
-    if unit == "tokens":
-        return f"{cost:,.0f}"
-    digits = np.format_float_positional(cost, precision=3, fractional=False, trim="-")
-    return f"${cost:,.2f}" if cost >= 0.1 else f"${digits}"
+def of_analysis(analysis: Analysis) -> Iterator[Table]:
+    label = labels_of(analysis)
+    yield from of_comparison(analysis)
+    for rule, by_arm in {ADAPTIVE: analysis.stopping, **analysis.rivals}.items():
+        yield _stopping(rule, by_arm, label, analysis.unit)
+    yield from _questions(analysis, label)
+    yield from _predictions(analysis, label)
+    yield from _oracles(analysis, label)
 
 
-def overview(analysis: Analysis) -> list[str]:
-    """What was compared, and what came out on top."""
-    models = ", ".join(dict.fromkeys(split_name(name)[0] for name in analysis.arms))
-    best = analysis.best_by_cost[-1]
-    cost = _in_words(best.point.cost, analysis.unit)
-    smoothed = (best.point.accuracy * analysis.questions + 2) / (analysis.questions + 4)
-    margin = 196 * (smoothed * (1 - smoothed) / (analysis.questions + 4)) ** 0.5
-    lines = [
-        f"Questions: {analysis.questions:,}. Arms: {len(analysis.arms)}. Models: {models}.",
-        f"Most accurate: {short_names(analysis)[best.strategy]} at N = {best.point.n}, with "
-        f"{best.point.accuracy:.1%} for {cost} a question. With this many questions, that is "
-        f"uncertain by about {margin:.1f} points either way.",
-        *analysis.notes,
-    ]
-    return [printable(line) for line in lines]
+def of_comparison(comparison: Comparison) -> Iterator[Table]:
+    label, unit = labels_of(comparison), comparison.unit
+    yield _by_size(
+        "scaling",
+        "Accuracy (%) as N grows",
+        "The mean over every vote of N recorded samples, with ties split. For debate, self-refine "
+        "and tree of thoughts, N is the rounds or branches of one run.",
+        {label[name]: {p.n: p.accuracy for p in c} for name, c in comparison.curves.items()},
+    )
+    nearest: dict[int, Pair] = {}
+    for pair in comparison.pairs:
+        nearest.setdefault(pair.n, pair)
+    yield Table(
+        "best_by_n",
+        "The best strategy at each N",
+        "Among the strategies recorded at that N. Held out is the accuracy of picking the best on "
+        "other questions.",
+        ["N", "best", "%", "held out", "runner-up", "lead", "verdict"],
+        [
+            [
+                str(pair.n),
+                label[best.strategy],
+                percent(best.point.accuracy),
+                percent(best.held_out.value if best.held_out else None),
+                label[pair.second],
+                *_lead(pair.lead),
+            ]
+            for best, pair in zip(comparison.best_by_n, nearest.values(), strict=True)
+        ],
+        (1, 4, 6),
+    )
+    yield Table(
+        "best_by_cost",
+        "The best strategy at each cost",
+        "Mean cost a question, "
+        + (
+            "with a vote's prompt paid once, as in the paper."
+            if comparison.prompt_once
+            else "as billed."
+        ),
+        [f"{_cost(unit)} up to", "best", "N", _cost(unit), "%", "held out"],
+        [
+            [
+                amount(best.budget, unit),
+                label[best.strategy],
+                str(best.point.n),
+                amount(best.point.cost, unit),
+                percent(best.point.accuracy),
+                share(best.held_out),
+            ]
+            for best in comparison.best_by_cost
+        ],
+        (1,),
+    )
+    ends = {(*sorted([pair.first, pair.second]),): pair for pair in comparison.pairs}
+    cut = f" The first {_MOST_PAIRS} are shown." if len(ends) > _MOST_PAIRS else ""
+    yield Table(
+        "pairs",
+        "Strategies in pairs",
+        "On the same questions, at the largest N of both. Intervals allow for every pair and N, "
+        f"all of which are in the JSON.{cut}",
+        ["ahead", "behind", "N", "lead", "verdict"],
+        [[label[p.first], label[p.second], str(p.n), *_lead(p.lead)] for p in ends.values()][
+            :_MOST_PAIRS
+        ],
+        (0, 1, 4),
+    )
 
 
-def recommendation(advice: Advice) -> list[str]:
-    choice, unit = advice.choice, advice.unit
-    low, high = choice.interval
-    lines = [
-        f"Strategy  {choice.arm}",
-        f"Samples   {choice.n}: {advice.reason}",
-        f"Accuracy  {choice.accuracy:.1%} (95% interval {low:.1%} to {high:.1%})",
-        f"Cost      {_in_words(choice.cost, unit)} a question as a fixed vote, "
-        f"{_in_words(1000 * choice.cost, unit)} for 1,000",
-        f"Questions in the pilot: {advice.questions:,}.",
-        *advice.notes,
-    ]
-    return [printable(line) for line in lines]
-
-
-def analysis_tables(analysis: Analysis) -> list[Table]:
-    return [table for table in _tables(analysis, short_names(analysis)) if table.rows]
-
-
-def advice_table(advice: Advice) -> Table:
-    sizes = _columns(advice.options, 6)
+def of_advice(advice: Advice) -> Table:
+    sizes = _columns([[o.n for o in curve] for curve in advice.options.values()], 6)
     rows = []
     for name, options in advice.options.items():
-        low, high = options[-1].interval
-        cells = [_percent(option.accuracy) for option in options if option.n in sizes]
+        cells = [percent(option.accuracy) for option in options if option.n in sizes]
         cost = amount(options[0].cost, advice.unit)
-        rows.append([printable(name), cost, *cells, f"{_percent(low)}–{_percent(high)}"])
+        rows.append([printable(name), cost, *cells, span(*options[-1].interval)])
     return Table(
         "advice",
         "Predicted accuracy (%) of a vote of N",
-        "Intervals are for new questions like the pilot's. Where they overlap widely, pilot more "
-        "questions before you trust the ranking.",
+        "Intervals are for new questions like the pilot's.",
         ["arm", f"{_cost(advice.unit)} a sample", *map(str, sizes), f"95% at {sizes[-1]}"],
         rows,
     )
 
 
-def _tables(analysis: Analysis, label: Mapping[str, str]) -> Iterator[Table]:
-    unit, arms = analysis.unit, analysis.arms
-    sizes = _columns(analysis.curves, 10)
-    rows = []
-    for name, curve in analysis.curves.items():
-        scores = {point.n: point.accuracy for point in curve}
-        rows.append([label[name], *(_percent(scores.get(n)) for n in sizes)])
-    yield Table(
-        "scaling",
-        "Accuracy (%) as N grows",
-        "The mean over every vote of N recorded samples, with ties split."
-        + (
-            "" if set(analysis.curves) == set(arms) else " A setting shown as N is that of one run."
-        ),
-        ["strategy", *map(str, sizes)],
-        rows,
+def of_savings(savings: Savings, label: Labels) -> Table:
+    return Table(
+        "savings",
+        "What cheaper set-ups would have saved",
+        "Changed is how often the answer differs from the reference's. That is for better or for "
+        "worse, and the reference's own changes are its ties.",
+        ["set-up", f"{_cost(savings.unit)} a thousand", "saving", "changed (%)"],
+        [
+            [
+                set_up(each.option, label),
+                amount(1000 * each.option.cost, savings.unit),
+                times(each.saving),
+                share(each.changed),
+            ]
+            for each in savings.alternatives
+        ],
     )
 
-    def best_row(budget: str, best: Best) -> list[str]:
-        point = best.point
-        cost = amount(point.cost, unit)
-        return [budget, label[best.strategy], str(point.n), _percent(point.accuracy), cost]
 
-    contested = len(analysis.curves) > 1
-    columns = ["best strategy", "N", "%", _cost(unit)]
-    yield Table(
-        "best_by_n",
-        "The best strategy at each N",
-        "Picked and scored on the same questions: a narrow win may be luck.",
-        ["N up to", *columns],
-        [best_row(f"{best.budget:g}", best) for best in analysis.best_by_n if contested],
-        (1,),
-    )
-    yield Table(
-        "best_by_cost",
-        "The best strategy at each cost",
-        "Mean cost a question. Every sample pays for its prompt.",
-        [f"{_cost(unit)} up to", *columns],
-        [best_row(amount(best.budget, unit), best) for best in analysis.best_by_cost],
-        (1,),
-    )
-    yield Table(
-        "stopping",
-        "Adaptive against vanilla scaling",
-        "The default controller, which sees no gold answers, and a fixed vote, replayed on the "
-        "same draws. These are with replacement, which understates large votes for both. The "
-        "saving compares whole curves: it is the ratio of costs at equal accuracy, left out where "
-        "voting gains under a point.",
-        ["arm", "cap", "vanilla %", _cost(unit), "adaptive %", _cost(unit), "saving"],
+def _stopping(rule: str, by_arm: Mapping[str, Stopping], label: Labels, unit: Unit) -> Table:
+    return Table(
+        "stopping" if rule == ADAPTIVE else rule,
+        f"{'Adaptive' if rule == ADAPTIVE else rule_name(rule)} against vanilla scaling",
+        f"A fixed vote, and {rule_name(rule)}, which sees no gold answers. The last column "
+        "compares whole curves, and is left out unless voting clearly gains a point.",
+        [
+            "arm",
+            "cap",
+            "vanilla %",
+            _cost(unit),
+            "difference",
+            "saving at the cap",
+            "at equal accuracy",
+        ],
         [
             [
                 label[name],
                 str(s.vanilla[-1].n),
-                *(
-                    cell
-                    for point in (s.vanilla[-1], s.adaptive[-1])
-                    for cell in (_percent(point.accuracy), amount(point.cost, unit))
+                percent(s.vanilla[-1].accuracy),
+                amount(s.vanilla[-1].cost, unit),
+                points(s.difference),
+                times(s.saving_at_cap),
+                times(
+                    Statistic(s.saving, *s.saving_interval)
+                    if s.saving and s.saving_interval
+                    else None
                 ),
-                f"{s.saving:.1f}×" if s.saving else "–",
             ]
-            for name, s in analysis.stopping.items()
+            for name, s in by_arm.items()
         ],
+    )
+
+
+def _questions(analysis: Analysis, label: Labels) -> Iterator[Table]:
+    arms = analysis.arms
+    yield _by_size(
+        "pass_at",
+        "pass@k (%)",
+        "The chance that any of k samples is right: the most that any way of choosing could score.",
+        {label[name]: {k: p.value for k, p in a.pass_at.items()} for name, a in arms.items()},
     )
     yield Table(
         "difficulty",
@@ -167,7 +213,7 @@ def _tables(analysis: Analysis, label: Mapping[str, str]) -> Iterator[Table]:
             [
                 label[name],
                 str(a.samples),
-                *map(_percent, (a.no_vote, a.easy, a.moderate, a.hard, a.limit)),
+                *map(percent, (a.no_vote, a.easy, a.moderate, a.hard, a.limit)),
                 "–" if a.kl is None else f"{a.kl:.3f}",
             ]
             for name, a in arms.items()
@@ -186,6 +232,28 @@ def _tables(analysis: Analysis, label: Mapping[str, str]) -> Iterator[Table]:
         ],
     )
     yield Table(
+        "subsets",
+        "Voting on easy and on hard questions",
+        "Half of a question's samples put it in a class, and the other half are scored.",
+        ["arm", "class", "questions", "one sample %", "N", "vote %", "gain"],
+        [
+            [
+                label[name],
+                kind,
+                f"{subset.questions:,}",
+                share(subset.accuracy[1]),
+                str(max(subset.accuracy)),
+                share(subset.accuracy[max(subset.accuracy)]),
+                points(subset.gain),
+            ]
+            for name, subsets in analysis.subsets.items()
+            for kind, subset in subsets.items()
+        ],
+    )
+
+
+def _predictions(analysis: Analysis, label: Labels) -> Iterator[Table]:
+    yield Table(
         "forecasts",
         "Predicted against real accuracy (%)",
         "A few samples of each question are the pilot. The real votes use only the others, and "
@@ -196,43 +264,106 @@ def _tables(analysis: Analysis, label: Mapping[str, str]) -> Iterator[Table]:
                 label[name],
                 str(f.pilot),
                 str(f.predicted[-1].n),
-                _percent(f.real[-1]),
-                _percent(f.predicted[-1].accuracy),
-                "–".join(map(_percent, f.predicted[-1].interval)),
-                _percent(f.paper_law[-1]),
+                percent(f.real[-1]),
+                percent(f.predicted[-1].accuracy),
+                span(*f.predicted[-1].interval),
+                percent(f.paper_law[-1]),
             ]
             for name, f in analysis.forecasts.items()
         ],
     )
     yield Table(
-        "upper_bounds",
-        "Oracles (%): upper bounds that need gold answers",
-        "No real run can do this. The difficulty oracle answers hard questions once, the strategy "
-        "oracle takes the best arm for each question, and the combined one does both. They choose "
-        "on the very samples that score them, which flatters them further.",
-        ["N", "best plain vote", "difficulty oracle", "strategy oracle", "combined oracle"],
+        "predicted_best",
+        "The predicted and the real best strategy",
+        "From the same pilots. Lost is the real accuracy, in points, that following our prediction "
+        "gives up. The real best is picked on the samples that score it, so some of that is noise.",
+        ["N", "real", "predicted", "by the paper's law", "lost"],
         [
-            [str(b.n), *map(_percent, (b.vanilla, b.difficulty, b.strategy, b.combined))]
+            [str(b.n), label[b.real], label[b.predicted], label[b.paper_law], percent(b.loss)]
+            for b in analysis.predicted_best
+        ],
+        (1, 2, 3),
+    )
+
+
+def _oracles(analysis: Analysis, label: Labels) -> Iterator[Table]:
+    header = ["N", "best plain vote", "difficulty oracle", "strategy oracle", "combined oracle"]
+    yield Table(
+        "held_out_oracles",
+        "Oracles, held out: their gain in points",
+        "The difficulty oracle answers hard questions once, the strategy oracle takes the best arm "
+        "for each question, and the combined one does both. Each chooses by the gold answer on "
+        "half of a question's samples, and is scored on the other half.",
+        header,
+        [
+            [str(o.n), percent(o.vanilla), *map(points, (o.difficulty, o.strategy, o.combined))]
+            for o in analysis.held_out_oracles
+        ],
+        (),
+    )
+    yield Table(
+        "upper_bounds",
+        "The paper's oracles (%): upper bounds that need gold answers",
+        "No real run can do this. They choose on the very samples that score them, so they gain "
+        "even between copies of one arm. Quote the held-out gains.",
+        header,
+        [
+            [str(b.n), *map(percent, (b.vanilla, b.difficulty, b.strategy, b.combined))]
             for b in analysis.upper_bounds
         ],
         (),
     )
+    yield _judged(
+        "judged_difficulty",
+        "The model judges difficulty (the paper's Adaptive)",
+        {label[arm]: curve for arm, curve in analysis.judged_difficulty.items()},
+        analysis.unit,
+    )
+    yield _judged(
+        "judged_strategy",
+        "The model chooses the strategy (the paper's Dynamic)",
+        {printable(model): curve for model, curve in analysis.judged_strategy.items()},
+        analysis.unit,
+    )
 
 
-def _columns(curves: Mapping[str, Sequence[Point]], room: int) -> list[int]:
+def _judged(key: str, title: str, curves: Mapping[str, Sequence[Judged]], unit: Unit) -> Table:
+    return Table(
+        key,
+        title,
+        "The model sees no gold answer, and its advice is paid for. The oracle is an upper bound.",
+        ["", "N", "plain vote %", "judged %", "gain", _cost(unit), "oracle %"],
+        [
+            [
+                name,
+                str(last.n),
+                *map(percent, (last.vanilla, last.accuracy)),
+                points(last.gain),
+                amount(last.cost, unit),
+                percent(last.oracle),
+            ]
+            for name, (*_, last) in curves.items()
+        ],
+    )
+
+
+def _by_size(key: str, title: str, caption: str, rows: Mapping[str, Mapping[int, float]]) -> Table:
+    sizes = _columns(rows.values(), 10)
+    cells = [[name, *(percent(row.get(n)) for n in sizes)] for name, row in rows.items()]
+    return Table(key, title, caption, ["strategy", *map(str, sizes)], cells)
+
+
+def _lead(lead: Statistic) -> list[str]:
+    return [points(lead), "clear" if lead.is_clear else "no clear difference"]
+
+
+def _columns(curves: Iterable[Iterable[int]], room: int) -> list[int]:
     """Every N if there is room. Otherwise each curve's last, and the roundest of the others."""
-    sizes = {point.n for curve in curves.values() for point in curve}
+    each = [set(curve) for curve in curves]
+    sizes = set[int]().union(*each)
     if len(sizes) > room:
-        sizes &= {1, 3, 5, 10, 16, 40, *(curve[-1].n for curve in curves.values())}
+        sizes &= {1, 3, 5, 10, 16, 40, *map(max, each)}
     return sorted(sizes)
-
-
-def _percent(share: float | None) -> str:
-    return "–" if share is None else f"{round(100 * share, 6):.1f}"
-
-
-def _in_words(cost: float, unit: Unit) -> str:
-    return amount(cost, unit) + (" tokens" if unit == "tokens" else "")
 
 
 def _cost(unit: Unit) -> str:

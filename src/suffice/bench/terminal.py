@@ -5,30 +5,16 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from suffice._output import printable
-from suffice.bench.advice import Advice
-from suffice.bench.analysis import Analysis
-from suffice.bench.tables import (
-    Table,
-    advice_table,
-    analysis_tables,
-    overview,
-    recommendation,
-)
+from suffice.bench.pages import Page
 
 
-def print_analysis(analysis: Analysis) -> None:
-    _print(analysis.name, overview(analysis), analysis_tables(analysis))
-
-
-def print_advice(advice: Advice) -> None:
-    _print(advice.name, recommendation(advice), [advice_table(advice)])
-
-
-def _print(name: str, lines: list[str], tables: list[Table]) -> None:
+def print_page(page: Page) -> None:
     console = Console()
-    console.print(Text(printable(name), "bold underline"), *map(Text, lines), sep="\n", end="\n\n")
-    for table in tables:
+    console.print(Text(page.name, "bold underline"), *map(Text, page.lead), sep="\n", end="\n\n")
+    if page.code:  # Wrapped code couldn't be copied.
+        console.print(Text(page.code, "cyan"), soft_wrap=True, end="\n\n")
+    console.print(*map(Text, page.lines), sep="\n", end="\n\n")
+    for table in page.tables:
         grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for column, title in enumerate(table.header):
             is_text = column in table.text_columns

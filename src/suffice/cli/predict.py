@@ -29,7 +29,11 @@ def share(text: str) -> float:
 
 async def run(args: argparse.Namespace) -> int:
     from suffice.bench.advice import advise
-    from suffice.bench.terminal import print_advice
+    from suffice.bench.decision import save_profile
+    from suffice.bench.graded import grade
+    from suffice.bench.pages import advice_page, savings_page
+    from suffice.bench.terminal import print_page
+    from suffice.bench.unlabelled import has_gold, savings
     from suffice.theory.predictor import LARGEST_VOTE
 
     check_positive("--max-usd", args.max_usd, whole=False)
@@ -38,11 +42,18 @@ async def run(args: argparse.Namespace) -> int:
     pilots = await recordings_from(args)
     with interruptible():
         for pilot in pilots:
-            advice = advise(
-                *pilot, samples=args.max_samples, cost=args.max_usd or math.inf, target=args.target
-            )
-            if args.json:
-                print(orjson.dumps(advice).decode())
+            if has_gold(pilot):
+                graded, limits = grade(pilot), (args.max_samples, args.max_usd or math.inf)
+                advice = advise(graded, args.controller, *limits, target=args.target)
+                save_profile(advice.decision, graded)
+                figures, page = orjson.dumps(advice), advice_page(advice)
+            elif args.target:
+                raise InputError(f"--target needs gold answers, and {pilot.name} has none.")
             else:
-                print_advice(advice)
+                saved = savings(pilot, args.controller)
+                figures, page = orjson.dumps(saved), savings_page(saved)
+            if args.json:
+                print(figures.decode())
+            else:
+                print_page(page)
     return 0

@@ -3,23 +3,31 @@
 import argparse
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from random import Random
+from typing import Any
 from zlib import crc32
 
+from yarl import URL
+
 from suffice._budget import Budget, check_positive
-from suffice._model import Model
+from suffice._model import default_source
 from suffice._runtime.survey import Estimate
-from suffice.bench import sources
+from suffice._solver import Solver
+from suffice.bench import plan, sources
+from suffice.bench.candidates import RULES
+from suffice.bench.names import is_adviser, iteration
 from suffice.cli import options
 from suffice.cli.display import dollars, say, with_sample_progress
+from suffice.cli.samples import add_log_options, as_billed, find_samples, listed_prices
 from suffice.cli.signals import interruptible
 from suffice.cli.stores import announce, chosen_store
 from suffice.datasets import Row
 from suffice.errors import InputError
-from suffice.recording import read_recording, write_recording
+from suffice.recording import write_recording
+from suffice.strategies.arm import paired
 
 _HEADROOM = 4
 """With no --budget, a live run may spend this many times its estimate."""
@@ -34,12 +42,21 @@ def add_source_options(
         "source",
         metavar="SOURCE",
         nargs="+",
-        help="recordings (files or folders), from which --model and --strategy pick arms; "
-        "or one data set with gold answers, to run live",
+        help="files or folders of samples, from which --model and --strategy pick arms: "
+        "recordings, logs of lm-evaluation-harness, Inspect or OpenAI batches, or rows with a list "
+        "of replies; or data sets with gold answers, to run live",
     )
     parser.add_argument(
         "--out", type=Path, default="bench-results", metavar="DIR", help="default: %(default)s"
     )
+    parser.add_argument(
+        "--controller",
+        action="append",
+        default=[],
+        choices=[*RULES],
+        help="also replay this stopping rule; repeat for several",
+    )
+    add_log_options(parser)
     live = parser.add_argument_group("a live run")
     add = live.add_argument
     add(
@@ -68,62 +85,72 @@ def add_source_options(
     return live
 
 
-async def recordings_from(
-    args: argparse.Namespace, only_one: str | None = None
-) -> Iterable[sources.Recording]:
-    """Read one at a time, or made by a live run. `only_one` names what can't take several."""
-    found = [sources.find_recordings(source) for source in args.source]
-    if found == [[]]:
-        return [await _record(args)]
-    if [] in found:
+async def recordings_from(args: argparse.Namespace) -> Iterable[sources.Recording]:
+    """Read one at a time, or made by a live run."""
+    with interruptible():
+        found = find_samples(args.source, args)
+    if found.data_sets and (found.recordings or found.imported):
         raise InputError(
-            f"{args.source[found.index([])]} is not a recording. "
-            "Give recordings, or one data set alone to run live."
+            f"{next(iter(found.data_sets))} is not a recording, and holds no replies. "
+            "Give samples to read, or data sets to run live, but not both."
         )
-    paths = [path for paths in found for path in paths]
-    if only_one and len(paths) > 1:
-        raise InputError(f"{only_one} takes one recording, and these are {len(paths)}.")
-    if args.budget:
+    if found.data_sets:
+        recordings: Iterable[sources.Recording] = await _record(args, found.data_sets)
+    elif args.budget:
         raise InputError("--budget limits a live run, and a recording costs nothing. See --help.")
-    return (read_selected(path, args) for path in paths)
+    else:
+        recordings = found.selected(args)
+    return (recording._replace(folder=args.out) for recording in recordings)
 
 
 def read_selected(path: Path, args: argparse.Namespace) -> sources.Recording:
-    recording = sources.Recording(path.stem, read_recording(path), sources.prices_beside(path))
-    selected = sources.select(recording, args.model or [], args.strategy or [], args.price or [])
-    return _as_billed(selected, args)
+    """The one recording in a file or folder, without any advisers."""
+    found = list(find_samples([str(path)], args).selected(args))
+    if len(found) != 1:
+        raise InputError(f"{path} must hold the samples of one data set, not of {len(found)}.")
+    return sources.keeping(found[0], lambda arm: not is_adviser(arm))
 
 
-def _as_billed(recording: sources.Recording, args: argparse.Namespace) -> sources.Recording:
-    return sources.with_choices(recording) if (args.choices or 1) > 1 else recording
-
-
-async def _record(args: argparse.Namespace) -> sources.Recording:
-    check_positive("--samples", args.samples)
-    check_positive("--limit", args.limit)
-    with interruptible():
-        rows = _labelled_rows(args)
-    solver = options.solver_from(args)
-    estimate = await solver.estimate(rows, args.samples)
+async def _record(
+    args: argparse.Namespace, data_sets: Mapping[str, Sequence[Row]]
+) -> list[sources.Recording]:
+    """Several data sets are one run, with one bill and one limit."""
+    for option in ("samples", "limit", "runs"):
+        check_positive(f"--{option}", getattr(args, option, None))
+    names = [Path(source).stem.replace(":", "-") for source in data_sets]
+    if len(set(names)) < len(names):
+        raise InputError("Data sets that are run together need different file names.")
+    rows = [
+        replace(row, id=f"{name}:{row.id}") if len(names) > 1 else row
+        for name, (source, its) in zip(names, data_sets.items(), strict=True)
+        for row in _labelled_rows(source, its, args)
+    ]
+    solver, samples = _planned(args)
+    estimate = await solver.estimate(rows, samples)
     budget = args.budget or _default_budget(estimate)
-    say(f"Questions × arms × samples: {len(rows):,} × {len(solver.arms)} × {args.samples}.")
+    each = " or ".join(map(str, sorted(set(samples))))
+    say(f"Questions × arms × samples: {len(rows):,} × {len(solver.arms)} × {each}.")
     show_bill(estimate, budget)
     if estimate.usd != 0 and not args.yes:
         ask_to_spend()
 
     # Runs of other arms get other files, and so don't use up each other's budgets.
-    name = Path(args.source[0]).stem.replace(":", "-")
-    arms = " ".join(sorted(arm.name for arm in solver.arms))
-    path = args.out / f"{name}-{crc32(arms.encode()):08x}.jsonl"
-    store = chosen_store(args, path, default=path.with_suffix(".db"))
+    arms = " ".join(sorted(arm.name for arm in solver.arms if not is_adviser(arm.name)))
+    paths = [args.out / f"{name}-{crc32(arms.encode()):08x}.jsonl" for name in names]
+    store = chosen_store(args, paths[0], default=paths[0].with_suffix(".db"))
     make_folder(args.out)
-    prices = listed_prices(arm.model for arm in solver.arms)
-    sources.save_prices_beside(path, prices)
+    prices, settings = listed_prices(arm.model for arm in solver.arms), _settings(args, solver)
+    sources.save_prices_beside(paths[0], prices)
     await announce(store, "--budget")
-    work = solver.record(rows, args.samples, budget=budget, store=store)
+    work = solver.record(rows, samples, budget=budget, store=store)
     questions = await with_sample_progress(work, solver, estimate.samples)
-    write_recording(path, questions)
-    say(f"Wrote the recording {path}.")
+    recordings = []
+    for name, path in zip(names, paths, strict=True):
+        if its := [q for q in questions if len(names) == 1 or str(q.id).startswith(f"{name}:")]:
+            write_recording(path, its)
+            sources.save_settings_beside(path, settings)
+            say(f"Wrote the recording {path}.")
+            recordings.append(as_billed(sources.Recording(name, its, prices, settings), args))
     taken = sum(len(arm.answers) for question in questions for arm in question.arms.values())
     if taken < estimate.samples:
         say(
@@ -131,18 +158,47 @@ async def _record(args: argparse.Namespace) -> sources.Recording:
             "larger --budget adds the rest. Sampling also stops when calls fail, or when the model "
             "repeats one text."
         )
-    return _as_billed(sources.Recording(name, questions, prices), args)
+    return recordings
 
 
-def listed_prices(models: Iterable[Model]) -> sources.Prices:
-    return {model.name: price.with_cached for model in models if (price := model.price)}
+def _planned(args: argparse.Namespace) -> tuple[Solver, list[int]]:
+    """The arms, and each one's samples. As in the paper, a sweep's point is a single run."""
+    sweep, models = getattr(args, "sweep", None), options.models_from(args)
+    settings = options.settings_from(args, models)
+    arms = paired(
+        models, plan.swept(args.strategy or [], sweep) if sweep else args.strategy or "cot"
+    )
+    samples = [args.runs if sweep and iteration(arm.name) else args.samples for arm in arms]
+    advisers = plan.advisers(arms) if getattr(args, "judged", False) else []
+    settings.pop("strategies", None)
+    return Solver([*arms, *advisers], **settings), samples + [1] * len(advisers)
 
 
-def _labelled_rows(args: argparse.Namespace) -> list[Row]:
-    rows = list(options.rows_from(args, args.source[0]))
+def _settings(args: argparse.Namespace, solver: Solver) -> dict[str, Any]:
+    """What a report records, and its line of code repeats. An address loses any key in it."""
+    models, made = {}, list(dict.fromkeys(arm.model for arm in solver.arms))
+    for place, (model, source) in enumerate(
+        zip(made, args.model or [default_source()], strict=True)
+    ):
+        url = args.base_url and URL(args.base_url[place % len(args.base_url)])
+        params = dict(model.params)
+        given = {
+            "source": source,
+            "base_url": url and str(url.with_user(None).with_query(None)),
+            "temperature": params.pop("temperature", None),
+            "max_tokens": args.max_tokens,
+            "params": params or None,
+            "n": args.choices,
+        }
+        models[model.name] = {name: value for name, value in given.items() if value is not None}
+    asked = {"system": args.system, "kind": None if args.kind == "auto" else args.kind}
+    return {"models": models} | {name: value for name, value in asked.items() if value}
+
+
+def _labelled_rows(source: str, rows: Sequence[Row], args: argparse.Namespace) -> list[Row]:
     usable = [replace(row, columns={}) for row in rows if row.gold is not None and not row.error]
     if not usable:
-        raise InputError(f"{args.source[0]} has no gold answers. Name them with --gold-column.")
+        raise InputError(f"{source} has no gold answers. Name them with --gold-column.")
     if len(usable) < len(rows):
         cause = next((row.error for row in rows if row.error), "no gold answer")
         say(f"Skipping {len(rows) - len(usable):,} of {len(rows):,} rows ({cause}).")

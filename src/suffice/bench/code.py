@@ -1,0 +1,54 @@
+"""The Python that runs a set-up. Names and settings go through `repr`, so they stay text."""
+
+from pathlib import Path
+
+from suffice.bench.candidates import FIXED, RIVALS, ROUTED, Candidate
+from suffice.bench.graded import Graded
+from suffice.bench.names import split_name
+from suffice.errors import InputError
+from suffice.strategies.names import resolve
+
+_MODEL_SETTINGS = ("base_url", "temperature", "max_tokens", "params", "n")
+
+
+def profile_path(graded: Graded) -> Path:
+    """Where routed code looks for its profile."""
+    return graded.source.folder / f"{graded.source.name}.profile.json"
+
+
+def code_for(candidate: Candidate, graded: Graded) -> tuple[str, list[str]]:
+    """The imports and one call, and what had to be assumed."""
+    source, routed = graded.source, candidate.rule == ROUTED
+    arms, caveats = [], []
+    for name in candidate.arms:
+        model = split_name(name)[0]
+        known = source.settings.get("models", {}).get(model, {})
+        if "source" not in known:
+            caveats.append(f"It takes {model} to be an openai: model. Change that if it isn't.")
+        settings = {key: known[key] for key in _MODEL_SETTINGS if key in known}
+        if routed and graded.unit == "usd":
+            settings["price"] = tuple(rate for rate in source.prices[model][:3] if rate is not None)
+        strategy = name.removeprefix(f"{model}/")
+        try:
+            resolve(strategy)
+        except InputError:
+            caveats.append(f"The prompt of {strategy} isn't built in: put it in the question.")
+            strategy = "direct"
+        made = _call("Model", repr(known.get("source", f"openai:{model}")), **settings)
+        arms.append(_call("Arm", made, repr(strategy), **({"name": name} if routed else {})))
+
+    imports = ["from suffice import Arm, Model, solve_sync"]
+    arguments = [f"model=[{', '.join(arms)}]" if routed else f"model={arms[0]}"]
+    settings = {key: source.settings[key] for key in ("system", "kind") if key in source.settings}
+    if routed:
+        settings |= {"profile": profile_path(graded).as_posix(), "effort": candidate.effort}
+    elif candidate.rule in RIVALS or (candidate.rule == FIXED and candidate.n > 1):
+        rule = type(RIVALS[candidate.rule]).__name__ if candidate.rule in RIVALS else "Fixed"
+        imports.append(f"from suffice.control import {rule}")
+        arguments.append(f"controller={rule}()")
+    call = _call("solve_sync", "question", str(candidate.n), *arguments, **settings)
+    return "\n".join([*imports, f"result = {call}"]), list(dict.fromkeys(caveats))
+
+
+def _call(function: str, *code: str, **values: object) -> str:
+    return f"{function}({', '.join([*code, *(f'{k}={v!r}' for k, v in values.items())])})"

@@ -1,0 +1,104 @@
+"""Choosing what to run: the cheapest set-up that isn't clearly worse than the best."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+
+from suffice.bench.candidates import ROUTED, Banded, Candidate, profile_of
+from suffice.bench.code import code_for, profile_path
+from suffice.bench.graded import Graded
+from suffice.bench.statistics import Statistic, held_out
+from suffice.theory.plurality import Floats
+
+CLOSE_ENOUGH = 0.01
+"""A loss this small isn't worth paying to avoid, however sure it is."""
+TOLERABLE_DOUBT = 0.03
+"""If chance could hide a larger loss, there are too few questions to choose."""
+
+
+@dataclass(frozen=True, slots=True)
+class Option(Banded):
+    arm: str
+    """The first of `arms`."""
+    arms: Sequence[str]
+    rule: str
+    effort: float
+
+    @classmethod
+    def of(cls, candidate: Candidate) -> "Option":
+        point, arms = candidate.point, candidate.arms
+        figures = point.n, point.cost, point.accuracy, point.interval
+        return cls(*figures, arms[0], arms, candidate.rule, candidate.effort)
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    choice: Option
+    best: Option
+    """The most accurate."""
+    loss: Statistic
+    """The best one's accuracy less the choice's."""
+    held_out: Statistic | None
+    """The accuracy of choosing in the same way on other questions."""
+    doubt: float
+    """The most accuracy that the choice may lack, against any other set-up or the target."""
+    questions_needed: int | None
+    """Roughly, if these are too few to choose."""
+    candidates: int
+    code: str
+    caveats: Sequence[str]
+    """What the code assumes."""
+
+
+def decide(
+    graded: Graded, candidates: Sequence[Candidate], target: float | None = None
+) -> Decision:
+    """With a target, the cheapest candidate that reaches it, if any does."""
+    ranked = sorted(candidates, key=lambda c: (c.costs.mean(), -c.scores.mean()))
+    scores = np.array([candidate.scores for candidate in ranked])
+    chosen, best = ranked[_choose(scores, target)], ranked[_most_accurate(scores)]
+    choice = Option.of(chosen)
+    if target is not None and choice.accuracy >= target:
+        doubt, reach = target - choice.interval[0], choice.accuracy - choice.interval[0]
+    else:
+        gaps = (Statistic.difference(other, chosen.scores) for other in scores)
+        widest = max(gaps, key=lambda gap: gap.high)
+        doubt, reach = widest.high, widest.high - widest.value
+    needed = None
+    if doubt > TOLERABLE_DOUBT:
+        # A loss as large as its interval's reach passes as unclear, so the doubt is twice that.
+        enough = len(graded.questions) * max(2 * reach / TOLERABLE_DOUBT, 1.25) ** 2
+        needed = 100 * ceil(enough / 100)
+    return Decision(
+        choice,
+        Option.of(best),
+        Statistic.difference(best.scores, chosen.scores),
+        held_out(scores, lambda seen: _choose(seen, target)),
+        max(doubt, 0.0),
+        needed,
+        len(ranked),
+        *code_for(chosen, graded),
+    )
+
+
+def save_profile(decision: Decision, graded: Graded) -> None:
+    """Write the file that the decision's code names, if it routes."""
+    if decision.choice.rule == ROUTED:
+        arms = [arm for arm in graded.arms if arm.name in decision.choice.arms]
+        graded.source.folder.mkdir(parents=True, exist_ok=True)
+        profile_of(graded.questions, arms).save(profile_path(graded))
+
+
+def _most_accurate(scores: Floats) -> int:
+    return int(scores.mean(axis=1).round(9).argmax())
+
+
+def _choose(scores: Floats, target: float | None) -> int:
+    """The first row that will do. Rows are candidates, the cheapest first."""
+    if target is not None and (reaching := scores.mean(axis=1) >= target).any():
+        return int(reaching.argmax())
+    best = scores[_most_accurate(scores)]
+    losses = (Statistic.difference(best, row) for row in scores)
+    return next(i for i, loss in enumerate(losses) if loss.low <= 0 or loss.value <= CLOSE_ENOUGH)

@@ -1,0 +1,83 @@
+"""What every tool's log comes down to, and the reading that they share."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from suffice.errors import InputError
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """One prompt, and a model's replies to it."""
+
+    file: str
+    task: str
+    """Exchanges of one task make one recording."""
+    id: str
+    prompt: str
+    golds: Sequence[str]
+    model: str | None
+    replies: Sequence[tuple[str, bool]]
+    """Each one's text, and whether it was cut short. A request that failed has none."""
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    """Of all the replies together."""
+    kind: str | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Arguments to `Model`."""
+
+
+def model_settings(source: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    """From a request's parameters. Only these are kept, since others may hold keys."""
+    cap = given.get("max_tokens") or given.get("max_completion_tokens") or given.get("max_gen_toks")
+    params = {name: given[name] for name in ("top_p", "reasoning_effort") if given.get(name)}
+    settings = {"source": source, "temperature": given.get("temperature"), "max_tokens": cap}
+    settings["params"] = params or None
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def text_of(content: Any) -> str:
+    """The text of a message, of a list of them, or of a message's parts. Reasoning is left out."""
+    if isinstance(content, list):
+        return "\n\n".join(filter(None, map(text_of, content)))
+    if isinstance(content, dict):
+        is_reasoning = content.get("type") == "reasoning"
+        inner = content.get("content") or content.get("text") or content.get("message")
+        return "" if is_reasoning else text_of(inner)
+    return "" if content is None else str(content)
+
+
+def objects_in(path: Path) -> Iterator[Any]:
+    """One for each line. Not by orjson, which refuses the NaN that Python's tools write."""
+    with path.open(encoding="utf-8-sig") as lines:
+        for number, line in enumerate(lines, 1):
+            try:
+                yield from [json.loads(line)] if line.strip() else []
+            except ValueError as error:
+                raise InputError(f"{path}, line {number}, is broken JSON: {error}.") from error
+
+
+def first_object(path: Path) -> Mapping[str, Any]:
+    """The first of the opening lines that is a JSON object. Other kinds of file have none."""
+    with path.open("rb") as lines:
+        for _, line in zip(range(10), lines, strict=False):
+            try:
+                if isinstance(found := json.loads(line), dict):
+                    return found
+            except (ValueError, RecursionError):
+                continue
+    return {}
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} starts as a log, but isn't a whole one: {error!r}.") from error

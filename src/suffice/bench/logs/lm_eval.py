@@ -1,0 +1,51 @@
+"""The samples that lm-evaluation-harness writes with `--log_samples`."""
+
+import ast
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from suffice.bench.logs.exchange import Exchange, model_settings, objects_in, text_of
+from suffice.errors import InputError
+
+_NAME = re.compile(r"samples_(?P<task>.+)_(?P<time>\d{4}-\d\d-\d\dT[\d.-]+)")
+
+
+def is_log(first: Mapping[str, Any]) -> bool:
+    return {"doc_id", "resps"} <= first.keys()
+
+
+def read(path: Path) -> Iterator[Exchange]:
+    """The model's name is in the results file of the same run."""
+    named, run = _NAME.fullmatch(path.stem), {}
+    if named and (results := path.with_name(f"results_{named['time']}.json")).exists():
+        run = json.loads(results.read_bytes())
+    model = run.get("model_name") or None
+    source = (
+        f"openai:{model}" if model and run.get("model_source", "").startswith("openai") else None
+    )
+    # A question has a line for each filter, with the same replies in each.
+    for row in {row["doc_id"]: row for row in objects_in(path)}.values():
+        replies = row["resps"][0]
+        if len(row["resps"]) > 1 or not all(isinstance(reply, str) for reply in replies):
+            raise InputError(f"{path} holds likelihoods, not replies. Use a generate_until task.")
+        request = row["arguments"]["gen_args_0"]
+        prompt, target = request["arg_0"], row["target"]
+        if isinstance(prompt, list):  # A chat, as JSON.
+            prompt = json.loads(prompt[0])
+        if isinstance(target, str) and target.startswith(("['", '["')):
+            with suppress(ValueError, SyntaxError):
+                target = ast.literal_eval(target)
+        yield Exchange(
+            str(path),
+            named["task"] if named else path.stem,
+            str(row["doc_id"]),
+            text_of(prompt),
+            [*map(text_of, target if isinstance(target, list) else [target])],
+            model,
+            [(reply, False) for reply in replies],
+            settings=model_settings(source, request.get("arg_1") or {}),
+        )
