@@ -28,7 +28,7 @@ def shuffled(arm, random):
     return random.sample(range(len(arm.answers)), len(arm.answers))
 
 
-def splits(path, name, reports=30):
+def splits(path, name, reports=100):
     """One arm's samples, dealt at random into five arms."""
     recording = [q for q in read_recording(path) if len(q.arms[name].answers) >= 10]
     winners, gains, bounds = 0, [], []

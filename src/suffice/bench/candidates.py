@@ -24,7 +24,7 @@ FIXED, ADAPTIVE, ROUTED = "fixed", "adaptive", "routed"
 RULES: Mapping[str, Controller] = {ADAPTIVE: Adaptive(), **RIVALS}
 
 LARGEST_CAP = 40
-REPLAYS = 2000
+REPLAYS = 1000
 """Runs behind each replayed point: questions are repeated to reach at least this many."""
 _ROUTING_CAP, _ROUTING_EFFORTS = 16, (0.25, 1.0, 4.0)
 _FEWEST_TO_ROUTE = 20

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from suffice.theory.plurality import Floats, Ints, subset_vote, vote_sizes
 class Votes:
     counts: Ints
     """A row for each question: samples without an answer, right ones, then each wrong answer's."""
+    _accuracies: dict[int, Floats] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def count(cls, questions: Iterable[tuple[Iterable[str | None], str]]) -> Self:
@@ -45,7 +46,9 @@ class Votes:
 
     def accuracy(self, n: int) -> Floats:
         """Each question's mean score over every vote of n of its samples (all, if it has fewer)."""
-        return subset_vote(self.counts, int(vote_sizes(n)))
+        if (size := int(vote_sizes(n))) not in self._accuracies:
+            self._accuracies[size] = subset_vote(self.counts, size)
+        return self._accuracies[size].copy()
 
     def pass_at(self, k: int) -> Floats:
         """Each question's chance that k of its samples (all, if it has fewer) hold a right one."""
