@@ -48,7 +48,7 @@ def predicted(capsys, options):
 
 def test_bench_on_a_folder(folder, capsys):
     assert main(["bench", "recorded", "--out", "out", "--plot", "images/main.png"]) == 0
-    assert "sums\nRun org/large: Chain of thought" in capsys.readouterr().out
+    assert "sums\nFor now, run org/large: Chain of thought" in capsys.readouterr().out
     (report,) = json.loads((folder / "out/report.json").read_text())
     assert report["curves"]["org/large/cot"][0]["cost"] == pytest.approx(0.005)
     assert "Oracles" in (folder / "out/report.html").read_text(encoding="utf-8")

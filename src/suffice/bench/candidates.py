@@ -85,7 +85,7 @@ def controlled(
         for cap in caps_of(arm, most):
             # The luck of the draws moves a fixed vote as it does a controller. The vote's exact
             # mean is known, so that luck can be taken out.
-            drawn = _replay(graded.questions, Fixed(), cap, [arm]).scores()
+            drawn = _replay(graded.questions, Fixed(), cap, [arm]).scores(split_ties=True)
             luck = np.array(drawn) - arm.votes.accuracy(cap)
             for rule in dict.fromkeys([ADAPTIVE, *rivals]):
                 runs = _replay(graded.questions, RULES[rule], cap, [arm])

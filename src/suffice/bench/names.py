@@ -12,6 +12,7 @@ ITERATIVE = {"debate": "rounds", "self_refine": "rounds", "tree_of_thoughts": "b
 """The setting that stands for N in these strategies."""
 
 _TITLES = {
+    "logged": "As logged",
     "direct": "Direct",
     "cot": "Chain of thought",
     "least_to_most": "Least-to-most",

@@ -30,9 +30,9 @@ class Page:
 
 def analysis_page(analysis: Analysis) -> Page:
     label, decision, unit = tables.labels_of(analysis), analysis.decision, analysis.unit
-    choice = decision.choice
+    choice, verb = decision.choice, "For now, run" if decision.questions_needed else "Run"
     lead = [
-        f"Run {wording.set_up(choice, label)}: {choice.accuracy:.1%} "
+        f"{verb} {wording.set_up(choice, label)}: {choice.accuracy:.1%} "
         f"({wording.span(*choice.interval)}) for {cost_in_words(1000 * choice.cost, unit)} a "
         "thousand questions.",
         "It is the cheapest set-up that isn't clearly worse than the best.",
