@@ -80,7 +80,9 @@ def listed_prices(models: Iterable[Model]) -> sources.Prices:
 
 def _find_logs(path: Path) -> list[Path]:
     files = sorted(path.rglob("*")) if path.is_dir() else [path]
-    return [f for f in files if f.suffix in _LOG_SUFFIXES and f.is_file() and logs.is_log(f)]
+    return [
+        f for f in files if f.suffix.lower() in _LOG_SUFFIXES and f.is_file() and logs.is_log(f)
+    ]
 
 
 def _priced(recording: sources.Recording, named: Sequence[str]) -> sources.Recording:

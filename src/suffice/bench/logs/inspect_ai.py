@@ -19,11 +19,11 @@ _READ = ("input_tokens", "input_tokens_cache_read", "input_tokens_cache_write")
 
 def is_log(path: Path) -> bool:
     with path.open("rb") as file:
-        return path.suffix == ".eval" or bool(_OPENING.match(file.read(200)))
+        return path.suffix.lower() == ".eval" or bool(_OPENING.match(file.read(200)))
 
 
 def read(path: Path) -> Iterator[Exchange]:
-    log = _unzipped(path) if path.suffix == ".eval" else json.loads(path.read_bytes())
+    log = _unzipped(path) if path.suffix.lower() == ".eval" else json.loads(path.read_bytes())
     if not log.get("samples"):
         raise InputError(f"{path} holds no samples. Run Inspect without --no-log-samples.")
     run = log["eval"]
