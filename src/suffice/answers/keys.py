@@ -26,10 +26,11 @@ _LATEX = re.compile(r"\\(?:text|math|frac|sqrt|[(\[$%,])|\$[^$]+\$(?!\w)|\^\{?\\
 _IDENTIFIER = re.compile(r"^[^\\^=]*(?:[A-Z]{2}|(?:[a-zA-Z]|[a-z]{2}-)\d|[A-Z]\b|\d:\d)[^\\^=]*$")
 _FORMULA_AND_UNIT = re.compile(r"(.*?[\w})])((?: [a-zA-Z/]+(?:\^\{?\d\}?)?)+|\^\\circ)")
 _MARKED_LETTER = re.compile(
-    r"\([A-Ja-j]\)$|\(?[A-J]\)(?: |$)|Option [A-J]$|[A-J]\. (?:An?|The|It|This|Option) "
+    r"\([A-Ja-j]\)$|\(?[A-J]\)(?: |$)|[A-J] \([^()]+\)$|Option [A-J]$"
+    r"|[A-J]\. (?:An?|The|It|This|Option) "
 )
 _STILL_FORMULA = re.compile(r"^(?:and|or|pi|sqrt|sin|cos|tan|ln|log|[a-fi-kn-rt-z])\b|[\\+=(]")
-_HOW_MANY = re.compile(r"(?:how many|wie viele|combien de|cuánt[oa]s) (\w+)")
+_HOW_MANY = re.compile(r"(?:how many|wie viele|combien de|cuánt[oa]s) ([\w']+)")
 
 
 def without_latex(text: str) -> str:
@@ -110,12 +111,13 @@ class Keys:
     def quantity(self, text: str) -> numbers.Quantity | None:
         if self.kind == "math" and re.fullmatch(r"-?\d+,(?:\d\d?|\d{4,})", text):
             return None  # A list of two.
-        if self.kind == "number":
+        if self.kind == "number" and text[-1:].isalpha():
             text = re.sub(r"^([\d.]+)([gmshlL])$", r"\1 \2", text)
         amount = numbers.quantity(text)
         if amount and self.kind != "number" and _STILL_FORMULA.search(amount.unit):
             return None if is_formula(text) else amount
-        if amount and "right" not in self.question.words:  # "29 pencils left", but not a turn.
+        # "29 pencils left" is "29 pencils", unless the question is about turning.
+        if amount and amount.unit and "right" not in self.question.words:
             amount = amount._replace(unit=re.sub(r"(?<=s) (?:left|inch total)$", "", amount.unit))
         return amount
 
@@ -158,6 +160,8 @@ class Keys:
             return text if variable and is_maths and is_formula(text) else name
         if self.kind == "number":
             return amount.number if amount.is_one_number else name
+        if amount.unit == "%":
+            return f"{amount.number}%"
         is_implied = amount.unit == "$" or self._is_asked_for(amount.unit)
         return amount.number if is_implied or (variable and not amount.unit) else name
 
