@@ -65,7 +65,7 @@ def analyse(graded: Graded, rivals: Sequence[str] = (), *, prompt_once: bool = F
         ]
     )
     deep = [arm for arm in graded.arms if arm.samples >= FEWEST_SAMPLES]
-    voting, replayed = oracles.voting_arms(graded), controlled(graded, rivals)
+    voting, replayed = graded.voting, controlled(graded, rivals)
     forecasts = {arm.name: forecast(arm) for arm in deep}
     judged_difficulty, judged_strategy = oracles.judged(graded)
 

@@ -7,7 +7,6 @@ from math import ceil
 import numpy as np
 
 from suffice.bench.graded import FEWEST_SAMPLES, Graded, GradedArm, sizes_up_to
-from suffice.bench.names import iteration
 from suffice.bench.replay import Replay, replay
 from suffice.bench.statistics import Statistic, folds
 from suffice.control import ESC, Adaptive, AdaptiveConsistency, Controller, Fixed, LeadBy, Profile
@@ -91,9 +90,11 @@ def controlled(
                 runs = _replay(graded.questions, RULES[rule], cap, [arm])
                 scores, costs = np.array(runs.scores()) - luck, np.array(runs.costs())
                 found.append(Candidate([arm.name], rule, cap, scores, costs))
-    voting = [arm for arm in deep if not iteration(arm.name)]
+    voting = graded.voting
     if len(voting) > 1 and len(graded.questions) >= _FEWEST_TO_ROUTE and most > 1:
-        found += _routed(graded, voting, min(most, _ROUTING_CAP, *(a.samples for a in voting)))
+        # With one reply from each arm, there is still room to ask them all.
+        recorded = max(min(arm.samples for arm in voting), len(voting))
+        found += _routed(graded, voting, min(most, _ROUTING_CAP, recorded))
     return found
 
 

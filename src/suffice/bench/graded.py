@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from suffice._pricing import TOKEN_PRICE, in_dollars
-from suffice.bench.names import is_adviser, split_name
+from suffice.bench.names import is_adviser, iteration, split_name
 from suffice.bench.sources import Recording
 from suffice.control.billing import Billing, Tariff
 from suffice.errors import InputError
@@ -52,6 +52,11 @@ class Graded:
     unit: Unit
     notes: Sequence[str]
     """What was left out or assumed."""
+
+    @property
+    def voting(self) -> list[GradedArm]:
+        """The arms that scale by voting, and not by rounds or branches."""
+        return [arm for arm in self.arms if not iteration(arm.name)]
 
 
 def sizes_up_to(most: int) -> list[int]:

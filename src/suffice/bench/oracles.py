@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from suffice.bench.graded import Graded, GradedArm, sizes_up_to
-from suffice.bench.names import iteration, split_name
+from suffice.bench.names import split_name
 from suffice.bench.statistics import Statistic
 from suffice.strategies.advisers import JudgeDifficulty
 from suffice.theory import Votes, difficulty
@@ -67,10 +67,6 @@ class Judged:
     """The upper bound for the same choice."""
     cost: float
     """With that of the advice."""
-
-
-def voting_arms(graded: Graded) -> list[GradedArm]:
-    return [arm for arm in graded.arms if not iteration(arm.name)]
 
 
 def upper_bounds(arms: Sequence[GradedArm]) -> list[UpperBounds]:
@@ -140,7 +136,7 @@ def _oracles(seen: Sequence[Votes], scored: Sequence[Votes], n: int) -> Floats:
 
 def judged(graded: Graded) -> tuple[dict[str, list[Judged]], dict[str, list[Judged]]]:
     """The paper's Adaptive method for each arm, and its Dynamic method for each model."""
-    arms = {arm.name: arm for arm in voting_arms(graded)}
+    arms = {arm.name: arm for arm in graded.voting}
     adaptive, dynamic = {}, {}
     for name, adviser in graded.advisers.items():
         model, strategy, options = split_name(name)

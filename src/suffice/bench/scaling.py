@@ -103,7 +103,7 @@ def _pooled(sets: Sequence[Floats]) -> Floats:
 def _curves(sets: Sequence[Graded], prompt_once: bool) -> list[Curves]:
     """N is a vote's size, but for an iterative strategy it is the rounds or branches of one run."""
     depths: dict[str, int] = {}
-    for arm in (arm for graded in sets for arm in graded.arms if not iteration(arm.name)):
+    for arm in (arm for graded in sets for arm in graded.voting):
         depths[arm.name] = min(arm.samples, depths.get(arm.name, arm.samples))
     sizes = sorted({*depths.values(), *sizes_up_to(max(depths.values(), default=1))})
 

@@ -103,14 +103,6 @@ async def recordings_from(args: argparse.Namespace) -> Iterable[sources.Recordin
     return (recording._replace(folder=args.out) for recording in recordings)
 
 
-def read_selected(path: Path, args: argparse.Namespace) -> sources.Recording:
-    """The one recording in a file or folder, without any advisers."""
-    found = list(find_samples([str(path)], args).selected(args))
-    if len(found) != 1:
-        raise InputError(f"{path} must hold the samples of one data set, not of {len(found)}.")
-    return sources.keeping(found[0], lambda arm: not is_adviser(arm))
-
-
 async def _record(
     args: argparse.Namespace, data_sets: Mapping[str, Sequence[Row]]
 ) -> list[sources.Recording]:

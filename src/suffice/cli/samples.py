@@ -10,6 +10,7 @@ from suffice._tasks import run_blocking
 from suffice.bench import logs, sources
 from suffice.bench.logs import rows as listed
 from suffice.bench.logs.assembly import assemble
+from suffice.bench.names import is_adviser
 from suffice.cli import options
 from suffice.cli.display import say
 from suffice.datasets import Row
@@ -42,6 +43,12 @@ class Found:
             yield as_billed(sources.select(recording, *picks), args)
         for recording in self.imported:
             yield as_billed(sources.select(recording, *picks), args)
+
+    def only(self, args: argparse.Namespace) -> sources.Recording:
+        """The one set of samples, without any advisers."""
+        if len(found := list(self.selected(args))) != 1:
+            raise InputError(f"Give the samples of one data set. These are of {len(found)}.")
+        return sources.keeping(found[0], lambda arm: not is_adviser(arm))
 
 
 def find_samples(given: Sequence[str], args: argparse.Namespace) -> Found:
