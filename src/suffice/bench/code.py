@@ -17,14 +17,14 @@ def profile_path(graded: Graded) -> Path:
 
 
 def code_for(candidate: Candidate, graded: Graded) -> tuple[str, list[str]]:
-    """The imports and one call, and what had to be assumed."""
+    """The code, and what had to be assumed."""
     source, routed = graded.source, candidate.rule == ROUTED
-    arms, caveats = [], []
+    arms, guessed, missing = [], set(), set()
     for name in candidate.arms:
         model = split_name(name)[0]
         known = source.settings.get("models", {}).get(model, {})
         if "source" not in known:
-            caveats.append(f"It takes {model} to be an openai: model. Change that if it isn't.")
+            guessed.add(model)
         settings = {key: known[key] for key in _MODEL_SETTINGS if key in known}
         if routed and graded.unit == "usd":
             settings["price"] = tuple(rate for rate in source.prices[model][:3] if rate is not None)
@@ -32,22 +32,31 @@ def code_for(candidate: Candidate, graded: Graded) -> tuple[str, list[str]]:
         try:
             resolve(strategy)
         except InputError:
-            caveats.append(f"The prompt of {strategy} isn't built in: put it in the question.")
+            missing.add(strategy)
             strategy = "direct"
         made = _call("Model", repr(known.get("source", f"openai:{model}")), **settings)
         arms.append(_call("Arm", made, repr(strategy), **({"name": name} if routed else {})))
 
-    imports = ["from suffice import Arm, Model, solve_sync"]
-    arguments = [f"model=[{', '.join(arms)}]" if routed else f"model={arms[0]}"]
+    lines = ["from suffice import Arm, Model, solve_sync"]
+    arguments = ["model=arms" if routed else f"model={arms[0]}"]
     settings = {key: source.settings[key] for key in ("system", "kind") if key in source.settings}
     if routed:
+        lines += ["arms = [", *(f"    {arm}," for arm in arms), "]"]
         settings |= {"profile": profile_path(graded).as_posix(), "effort": candidate.effort}
     elif candidate.rule in RIVALS or (candidate.rule == FIXED and candidate.n > 1):
         rule = type(RIVALS[candidate.rule]).__name__ if candidate.rule in RIVALS else "Fixed"
-        imports.append(f"from suffice.control import {rule}")
+        lines.append(f"from suffice.control import {rule}")
         arguments.append(f"controller={rule}()")
     call = _call("solve_sync", "question", str(candidate.n), *arguments, **settings)
-    return "\n".join([*imports, f"result = {call}"]), list(dict.fromkeys(caveats))
+    caveats = [
+        caveat.format(", ".join(sorted(names)))
+        for caveat, names in [
+            ("The code guesses the prefix openai: for {}. Change it where it is wrong.", guessed),
+            ("The prompt of {} isn't built in, so put it in the question.", missing),
+        ]
+        if names
+    ]
+    return "\n".join([*lines, f"result = {call}"]), caveats
 
 
 def _call(function: str, *code: str, **values: object) -> str:
