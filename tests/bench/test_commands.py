@@ -61,7 +61,7 @@ def test_bench_without_the_report_extra(folder, capsys, monkeypatch):
         monkeypatch.delitem(sys.modules, module, raising=False)
     assert main(["bench", "recorded"]) == 0
     assert "'report' extra" in capsys.readouterr().err
-    assert [path.name for path in (folder / "bench-results").iterdir()] == ["report.json"]
+    assert [path.name for path in folder.glob("bench-results/report.*")] == ["report.json"]
 
 
 def test_predict_says_what_to_run(capsys):

@@ -150,6 +150,16 @@ class TestDecision:
     def test_a_clear_lead_is(self):
         assert self.choice(20, 0).decision.choice.arm == "dear/cot"
 
+    def test_a_set_up_that_a_cheaper_one_beats_is_never_chosen(self):
+        # The middle one is the worst, but errs on other questions, so its loss isn't clear.
+        cheap, best = (np.arange(100) < right for right in (70, 78))
+        rows = [cheap, np.arange(100) >= 32, best]
+        options = [
+            Candidate(["m/cot"], FIXED, n, row * 1.0, np.full(100, n))
+            for n, row in enumerate(rows, 1)
+        ]
+        assert decide(graded([question(cot="a")]), options).choice.n == 3
+
     def test_a_choice_made_by_luck_scores_less_when_held_out(self):
         pilot, decisions = graded([question(cot="a")]), []
         for coins in np.random.default_rng(0).random((10, 50, 100)) < 0.5:

@@ -55,6 +55,11 @@ class Candidate:
         return Banded(self.n, float(self.costs.mean()), accuracy.value, interval)
 
 
+def by_merit(candidate: Candidate) -> tuple[float, float]:
+    """The most accurate first, and of equals the cheapest."""
+    return -round(float(candidate.scores.mean()), 9), float(candidate.costs.mean())
+
+
 def fixed_vote(arm: GradedArm, n: int, *, prompt_once: bool = False) -> Candidate:
     """The exact mean over every vote of n recorded samples, or of all that a question has."""
     sizes = np.minimum(n, arm.votes.samples)

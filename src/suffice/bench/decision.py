@@ -6,7 +6,7 @@ from math import ceil
 
 import numpy as np
 
-from suffice.bench.candidates import ROUTED, Banded, Candidate, profile_of
+from suffice.bench.candidates import ROUTED, Banded, Candidate, by_merit, profile_of
 from suffice.bench.code import code_for, profile_path
 from suffice.bench.graded import Graded
 from suffice.bench.statistics import Statistic, held_out
@@ -56,9 +56,9 @@ def decide(
     graded: Graded, candidates: Sequence[Candidate], target: float | None = None
 ) -> Decision:
     """With a target, the cheapest candidate that reaches it, if any does."""
-    ranked = sorted(candidates, key=lambda c: (c.costs.mean(), -c.scores.mean()))
-    scores = np.array([candidate.scores for candidate in ranked])
-    chosen, best = ranked[_choose(scores, target)], ranked[_most_accurate(scores)]
+    scores = np.array([candidate.scores for candidate in candidates])
+    costs = np.array([candidate.costs.mean() for candidate in candidates])
+    chosen, best = candidates[_choose(scores, costs, target)], min(candidates, key=by_merit)
     choice = Option.of(chosen)
     if target is not None and choice.accuracy >= target:
         doubt, reach = target - choice.interval[0], choice.accuracy - choice.interval[0]
@@ -75,10 +75,10 @@ def decide(
         choice,
         Option.of(best),
         Statistic.difference(best.scores, chosen.scores),
-        held_out(scores, lambda seen: _choose(seen, target)),
+        held_out(scores, lambda seen: _choose(seen, costs, target)),
         max(doubt, 0.0),
         needed,
-        len(ranked),
+        len(candidates),
         *code_for(chosen, graded),
     )
 
@@ -91,14 +91,15 @@ def save_profile(decision: Decision, graded: Graded) -> None:
         profile_of(graded.questions, arms).save(profile_path(graded))
 
 
-def _most_accurate(scores: Floats) -> int:
-    return int(scores.mean(axis=1).round(9).argmax())
-
-
-def _choose(scores: Floats, target: float | None) -> int:
-    """The first row that will do. Rows are candidates, the cheapest first."""
-    if target is not None and (reaching := scores.mean(axis=1) >= target).any():
-        return int(reaching.argmax())
-    best = scores[_most_accurate(scores)]
-    losses = (Statistic.difference(best, row) for row in scores)
-    return next(i for i, loss in enumerate(losses) if loss.low <= 0 or loss.value <= CLOSE_ENOUGH)
+def _choose(scores: Floats, costs: Floats, target: float | None) -> int:
+    """The cheapest row that will do."""
+    means = scores.mean(axis=1)
+    # Noise can keep a poor candidate from being clearly worse, so it must beat all cheaper ones.
+    frontier: list[int] = []
+    for row in np.lexsort((-means, costs)).tolist():
+        if not frontier or means[row] > means[frontier[-1]] + 1e-9:
+            frontier.append(row)
+    if target is not None and means[frontier[-1]] >= target:
+        return next(row for row in frontier if means[row] >= target)
+    losses = ((row, Statistic.difference(scores[frontier[-1]], scores[row])) for row in frontier)
+    return next(row for row, loss in losses if loss.low <= 0 or loss.value <= CLOSE_ENOUGH)

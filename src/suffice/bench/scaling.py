@@ -7,7 +7,7 @@ from math import ceil, floor, log10
 
 import numpy as np
 
-from suffice.bench.candidates import Banded, Candidate, fixed_vote
+from suffice.bench.candidates import Banded, Candidate, by_merit, fixed_vote
 from suffice.bench.graded import Graded, Unit, sizes_up_to
 from suffice.bench.names import iteration
 from suffice.bench.statistics import Statistic, held_out
@@ -137,7 +137,7 @@ def _comparison(
 
 def _pairs(at_n: Mapping[int, Mapping[str, Candidate]]) -> list[Pair]:
     def ranked(rivals: Mapping[str, Candidate]) -> list[str]:
-        return sorted(rivals, key=lambda name: _rank(rivals[name]))
+        return sorted(rivals, key=lambda name: by_merit(rivals[name]))
 
     pairs = [(n, *pair) for n, rivals in at_n.items() for pair in combinations(ranked(rivals), 2)]
     return [
@@ -146,13 +146,8 @@ def _pairs(at_n: Mapping[int, Mapping[str, Candidate]]) -> list[Pair]:
     ]
 
 
-def _rank(candidate: Candidate) -> tuple[float, float]:
-    """The most accurate first, and of equals the cheapest."""
-    return -round(float(candidate.scores.mean()), 9), float(candidate.costs.mean())
-
-
 def _best(budget: float, contenders: Sequence[tuple[str, Candidate]]) -> Best:
-    name, winner = min(contenders, key=lambda contender: _rank(contender[1]))
+    name, winner = min(contenders, key=lambda contender: by_merit(contender[1]))
     scores = np.array([candidate.scores for _, candidate in contenders])
     fair = held_out(scores, lambda seen: int(seen.mean(axis=1).argmax()))
     return Best(budget, name, winner.point, fair)

@@ -10,10 +10,9 @@ from suffice.bench.pages import Page
 
 def print_page(page: Page) -> None:
     console = Console()
-    console.print(Text(page.name, "bold underline"), *map(Text, page.lead), sep="\n", end="\n\n")
-    if page.code:  # Wrapped code couldn't be copied.
-        console.print(Text(page.code, "cyan"), soft_wrap=True, end="\n\n")
-    console.print(*map(Text, page.lines), sep="\n", end="\n\n")
+    console.print(Text(page.name, "bold underline"))
+    for block in filter(None, ("\n".join(page.lead), page.code, "\n".join(page.lines))):
+        console.print(Text(block), soft_wrap=True, end="\n\n")  # So that code can be copied.
     for table in page.tables:
         grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for column, title in enumerate(table.header):
