@@ -123,10 +123,8 @@ def test_following_the_models_advice():
 
 
 def test_labels_are_for_print_and_stay_distinct():
-    assert [*labels(["m/cot", "m/debate(rounds=N,early_stop=False)"]).values()] == [
-        "Chain of thought",
-        "Debate",
-    ]
+    names = ["m/cot", "m/debate(rounds=N,early_stop=False)", "m/debate(early_stop=False)"]
+    assert [*labels(names).values()] == ["Chain of thought", "Debate", "Debate (rounds=2)"]
     assert len({*labels(["m/debate", "m/debate(early_stop=False)"]).values()}) == 2
 
 

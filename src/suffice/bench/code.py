@@ -51,7 +51,7 @@ def code_for(candidate: Candidate, graded: Graded) -> tuple[str, list[str]]:
     caveats = [
         caveat.format(", ".join(sorted(names)))
         for caveat, names in [
-            ("The code guesses the prefix openai: for {}. Change it where it is wrong.", guessed),
+            ('The code guesses "openai:" for {}. Change it where that is wrong.', guessed),
             ("The prompt of {} isn't built in, so put it in the question.", missing),
         ]
         if names

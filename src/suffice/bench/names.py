@@ -60,6 +60,9 @@ def labels(names: Collection[str]) -> dict[str, str]:
     shown = {}
     for name in names:
         model, strategy, settings = split_name(name)
+        knob = ITERATIVE.get(strategy)
+        if knob and not any(setting.startswith(knob) for setting in settings):
+            settings.insert(0, f"{knob}={getattr(STRATEGIES[strategy], knob)}")
         details = ", ".join(s for s in settings if s != "early_stop=False" and s[-2:] != "=N")
         title = _TITLES.get(strategy, strategy) + (f" ({details})" if details else "")
         shown[name] = f"{model}: {title}" if several and model else title
