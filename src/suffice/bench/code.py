@@ -43,6 +43,7 @@ def code_for(candidate: Candidate, graded: Graded) -> tuple[str, list[str]]:
     if routed:
         lines += ["arms = [", *(f"    {arm}," for arm in arms), "]"]
         settings |= {"profile": profile_path(graded).as_posix(), "effort": candidate.effort}
+        settings["learn"] = False  # What was measured is the profile as it stands.
     elif candidate.rule in RIVALS or (candidate.rule == FIXED and candidate.n > 1):
         rule = type(RIVALS[candidate.rule]).__name__ if candidate.rule in RIVALS else "Fixed"
         lines.append(f"from suffice.control import {rule}")

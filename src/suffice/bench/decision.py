@@ -86,7 +86,7 @@ def decide(
 def save_profile(decision: Decision, graded: Graded) -> None:
     """Write the file that the decision's code names, if it routes."""
     if decision.choice.rule == ROUTED:
-        arms = [arm for arm in graded.arms if arm.name in decision.choice.arms]
+        arms = [arm for name in decision.choice.arms for arm in graded.arms if arm.name == name]
         graded.source.folder.mkdir(parents=True, exist_ok=True)
         profile_of(graded.questions, arms).save(profile_path(graded))
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from suffice._model import Model
 from suffice._tasks import run_blocking
+from suffice.backends.registry import PROVIDERS
 from suffice.bench import logs, sources
 from suffice.bench.logs import rows as listed
 from suffice.bench.logs.assembly import assemble
@@ -18,7 +19,7 @@ from suffice.errors import InputError
 from suffice.recording import read_recording
 
 _LOG_SUFFIXES = ".jsonl", ".json", ".eval"
-_PRICE_LISTED = "openai:", "gemini:"
+_PRICE_LISTED = tuple(f"{prefix}:" for prefix, provider in PROVIDERS.items() if provider.remote)
 
 
 def add_log_options(parser: argparse.ArgumentParser) -> None:
@@ -85,6 +86,11 @@ def listed_prices(models: Iterable[Model]) -> sources.Prices:
     return {model.name: price.with_cached for model in models if (price := model.price)}
 
 
+def prices_by_prefix(models: Iterable[str]) -> sources.Prices:
+    """The listed prices of those that are named with a provider's prefix."""
+    return listed_prices(Model(model) for model in models if model.startswith(_PRICE_LISTED))
+
+
 def _find_logs(path: Path) -> list[Path]:
     files = sorted(path.rglob("*")) if path.is_dir() else [path]
     return [
@@ -95,5 +101,4 @@ def _find_logs(path: Path) -> list[Path]:
 def _priced(recording: sources.Recording, named: Sequence[str]) -> sources.Recording:
     """At the price that a live run would pay, if the log or --model says whose model it is."""
     logged = [model.get("source", "") for model in recording.settings["models"].values()]
-    known = [Model(source) for source in [*logged, *named] if source.startswith(_PRICE_LISTED)]
-    return recording._replace(prices=listed_prices(known))
+    return recording._replace(prices=prices_by_prefix([*logged, *named]))
