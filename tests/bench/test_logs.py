@@ -125,6 +125,11 @@ def test_replies_in_a_csv_cell_and_equal_expressions():
     assert arms(bench("rows.csv --kind math")) == {"model/logged": (2, 1)}
 
 
+def test_a_recording_without_token_counts_says_so():
+    write("bare.jsonl", [{"gold": "7", "arms": {"m/cot": {"answers": ["7", "8"]}}}])
+    assert "lacks token counts" in bench("bare.jsonl")["notes"][0]
+
+
 def test_live_buys_new_samples_on_request(capsys):
     write("rows.jsonl", [{"question": "What is 25 times 40?", "answer": 1000, "outputs": REPLIES}])
     assert main(["bench", "rows.jsonl", "--live", "--model", "openai:gpt-4o-mini"]) == 2

@@ -20,6 +20,7 @@ from suffice.recording import read_recording
 
 _LOG_SUFFIXES = ".jsonl", ".json", ".eval"
 _PRICE_LISTED = tuple(f"{prefix}:" for prefix, provider in PROVIDERS.items() if provider.remote)
+_NO_COUNTS = "The recording lacks token counts, so its costs are guesses that only count samples."
 
 
 def add_log_options(parser: argparse.ArgumentParser) -> None:
@@ -41,14 +42,18 @@ class Found:
         for path in self.recordings:
             beside = sources.prices_beside(path), sources.settings_beside(path)
             recording = sources.Recording(path.stem, read_recording(path), *beside)
+            if any(arm.estimated for q in recording.questions for arm in q.arms.values()):
+                recording = recording._replace(notes=[_NO_COUNTS])
             yield as_billed(sources.select(recording, *picks), args)
         for recording in self.imported:
             yield as_billed(sources.select(recording, *picks), args)
 
     def only(self, args: argparse.Namespace) -> sources.Recording:
-        """The one set of samples, without any advisers."""
+        """The one set of samples, without any advisers. Its notes are said."""
         if len(found := list(self.selected(args))) != 1:
             raise InputError(f"Give the samples of one data set. These are of {len(found)}.")
+        for note in found[0].notes:
+            say(note)
         return sources.keeping(found[0], lambda arm: not is_adviser(arm))
 
 

@@ -1,6 +1,5 @@
 """Recordings from exchanges. Replies are read and grouped as in a live run."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import count, groupby
@@ -13,7 +12,6 @@ from suffice.bench.logs.exchange import Exchange
 from suffice.bench.sources import Recording
 from suffice.errors import InputError
 from suffice.recording import RecordedArm, RecordedQuestion
-from suffice.recording.grading import spelt_as_in
 
 STRATEGY = "logged"
 
@@ -94,15 +92,15 @@ async def _question(by_arm: Mapping[str, Sequence[Exchange]], asked: KindName) -
             [grouping.names[answer] if answer else None for answer in stated[arm]],
             [length for each in its for length in _lengths(each)],
             round(fmean(each.prompt_tokens or count_text(each.prompt).likely for each in its)),
+            estimated=not all(map(_has_counts, its)),
         )
         for arm, its in by_arm.items()
     }
-    given = Counter(answer for arm in arms.values() for answer in arm.answers)
     # A target may be a whole worked solution, as GSM8K's is.
     golds = [reader.extract(g) if "####" in g or "\\boxed" in g else g.strip() for g in first.golds]
-    spelt = [spelt_as_in(given, gold, kind, first.prompt) for gold in golds if gold]
-    gold = max(spelt, key=given.__getitem__, default=None)
-    return RecordedQuestion(first.id, first.prompt, gold, kind, arms)
+    usable = filter(None, golds)
+    question = RecordedQuestion(first.id, first.prompt, next(usable, None), kind, arms)
+    return question.graded(kind, list(usable))
 
 
 def _has_counts(exchange: Exchange) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from suffice.datasets import Row
 from suffice.errors import InputError
 
 
@@ -38,6 +39,10 @@ def model_settings(source: str | None, given: Mapping[str, Any]) -> dict[str, An
     settings = {"source": source, "temperature": given.get("temperature"), "max_tokens": cap}
     settings["params"] = params or None
     return {name: value for name, value in settings.items() if value is not None}
+
+
+def golds_of(row: Row) -> list[str]:
+    return [row.gold, *row.other_golds] if row.gold else []
 
 
 def text_of(content: Any) -> str:

@@ -1,14 +1,13 @@
 """The samples that lm-evaluation-harness writes with `--log_samples`."""
 
-import ast
 import json
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from suffice.bench.logs.exchange import Exchange, model_settings, objects_in, text_of
+from suffice.datasets.values import listed
 from suffice.errors import InputError
 
 _NAME = re.compile(r"samples_(?P<task>.+)_(?P<time>\d{4}-\d\d-\d\dT[\d.-]+)")
@@ -37,8 +36,7 @@ def read(path: Path) -> Iterator[Exchange]:
         if isinstance(prompt, list):  # A chat, as JSON.
             prompt = json.loads(prompt[0])
         if isinstance(target, str) and target.startswith(("['", '["')):
-            with suppress(ValueError, SyntaxError):
-                target = ast.literal_eval(target)
+            target = listed(target) or target
         yield Exchange(
             str(path),
             named["task"] if named else path.stem,

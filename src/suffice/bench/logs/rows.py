@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from suffice.bench.logs.exchange import Exchange, text_of
+from suffice.bench.logs.exchange import Exchange, golds_of, text_of
 from suffice.datasets import Row
-from suffice.datasets.values import BadRow, nested_value
+from suffice.datasets.values import listed
 from suffice.errors import InputError
 
 _NAME = re.compile(r"resp|repl[iy]|complet|output|generat|sample|pred|rollout|attempt", re.I)
@@ -22,17 +21,17 @@ def replies_column(rows: Sequence[Row], named: str | None) -> str | None:
         if not any(_texts(row.columns.get(named)) for row in rows):
             raise InputError(f"No row has a list of replies under {named!r}.")
         return named
-    listed: dict[str, list[str]] = {}
+    seen: dict[str, list[str]] = {}
     for row in rows[:_ROWS_TO_LOOK_AT]:
         for name, cell in row.columns.items():
-            listed.setdefault(name, []).extend(_texts(cell))
+            seen.setdefault(name, []).extend(_texts(cell))
     found = [
         name
-        for name, texts in listed.items()
+        for name, texts in seen.items()
         if texts and (_NAME.search(name) or 2 * sum(map(_is_reply, texts)) > len(texts))
     ]
     if len(found) > 1:
-        found = [name for name in found if any(map(_is_reply, listed[name]))] or found
+        found = [name for name in found if any(map(_is_reply, seen[name]))] or found
     if len(found) > 1:
         raise InputError(f"{' and '.join(found)} could each be the replies. Give --replies-column.")
     return found[0] if found else None
@@ -47,7 +46,7 @@ def read(source: str, rows: Sequence[Row], column: str) -> Iterator[Exchange]:
             Path(source).stem,
             prompt,
             prompt,
-            [row.gold] if row.gold else [],
+            golds_of(row),
             text_of(row.columns.get("model")) or None,
             [] if row.error else [(text, False) for text in _texts(row.columns.get(column))],
             kind=row.kind,
@@ -60,9 +59,8 @@ def _is_reply(text: str) -> bool:
 
 def _texts(cell: Any) -> list[str]:
     """Nothing, unless the cell is a list of texts or of an assistant's messages."""
-    if isinstance(cell, str) and cell.lstrip().startswith("["):
-        with suppress(BadRow):
-            cell = nested_value(cell, "")
+    if isinstance(cell, str):
+        cell = listed(cell)
     if not isinstance(cell, list):
         return []
     for item in cell:
