@@ -8,7 +8,7 @@ from os import PathLike
 from typing import Any, Self, TypedDict, Unpack
 from weakref import WeakSet
 
-from suffice._budget import DEFAULT_SAMPLES, Budget, as_budget, check_positive
+from suffice._budget import DEFAULT_SAMPLES, Budget, as_budget
 from suffice._question import Item, Prompt, Question
 from suffice._runtime import survey
 from suffice._runtime.admission import solve_in_turn
@@ -216,7 +216,7 @@ class Solver:
     async def record(
         self,
         examples: Iterable[Any] | Path,
-        samples: int = 10,
+        samples: int | Sequence[int] = 10,
         *,
         budget: Budget | int | None = None,
         store: Path | None = None,
@@ -224,13 +224,14 @@ class Solver:
         """`samples` answers from every arm to each example, within `budget` in all.
 
         An example is a question, or a (question, gold) pair.
+        `samples` may also be a list, with a number for each arm.
         """
-        check_positive("samples", samples)
+        samples = survey.for_each_arm(samples, self._setup)
         items = survey.items_of(await _opened(examples))
         setup = replace(
             self._setup, controller=survey.Survey(samples), answers_all=False, lessons=None
         )
-        each = Budget(samples=samples * len(setup.arms))
+        each = Budget(samples=sum(samples))
         recording, errors = [], []
         async with aclosing(self._batch(setup, items, each, budget, store)) as results:
             for item in items:
@@ -278,8 +279,11 @@ class Solver:
         ]
         return (await asyncio.to_thread(Profile.fit, ours, self._setup.prices)).select(names)
 
-    async def estimate(self, questions: Iterable[Any] | Path, samples: int = 10) -> survey.Estimate:
+    async def estimate(
+        self, questions: Iterable[Any] | Path, samples: int | Sequence[int] = 10
+    ) -> survey.Estimate:
         """The bill for `samples` samples from every arm on each question. Nothing is sent."""
+        samples = survey.for_each_arm(samples, self._setup)
         items = map(Item.of, await _opened(questions))
         return await asyncio.to_thread(survey.estimate, self._setup, items, samples)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
+from suffice._budget import check_positive
 from suffice._question import Item, Question
 from suffice._runtime.costs import likely_sample, worst_sample
 from suffice._runtime.prompts import PromptSizes
@@ -19,24 +20,34 @@ from suffice.result import Result, Vote
 
 @dataclass(frozen=True)
 class Survey:
-    """The controller that takes the same number of samples from each arm, whatever they say."""
+    """The controller that takes a set number of samples from each arm, whatever they say."""
 
-    samples: int
+    samples: Sequence[int]
     patience: None = None
 
     def decide(self, tallies: Sequence[Tally]) -> Decision:
         taken = [len(tally.answers) + tally.pending for tally in tallies]
-        launch = [
-            max(0, min(self.samples - n, t.room)) for n, t in zip(taken, tallies, strict=True)
-        ]
+        left = [wanted - n for wanted, n in zip(self.samples, taken, strict=True)]
+        launch = [max(0, min(n, t.room)) for n, t in zip(left, tallies, strict=True)]
         if any(launch) or any(tally.pending for tally in tallies):
             # Under a tight total: two samples of every arm, a question at a time, and then more.
-            begun = min(taken) < 2 and any(taken)
+            begun = any(taken) and any(
+                n < 2 and more > 0 for n, more in zip(taken, left, strict=True)
+            )
             return Decision("a survey", launch, worth=2 if begun else 1 / (1 + sum(taken)))
         return Decision("the survey is complete", stop="budget")
 
     def verdict(self, tallies: Sequence[Tally]) -> Verdict:
         return vote(tallies)
+
+
+def for_each_arm(samples: int | Sequence[int], setup: Setup) -> Sequence[int]:
+    each = samples if isinstance(samples, Sequence) else [samples] * len(setup.arms)
+    if len(each) != len(setup.arms):
+        raise InputError("samples is one number, or one for each arm.")
+    for number in each:
+        check_positive("samples", number)
+    return each
 
 
 def items_of(examples: Iterable[Any]) -> list[Item]:
@@ -94,7 +105,7 @@ class Estimate(NamedTuple):
     """A bound. It is None without max_tokens, since then only a budget limits the bill."""
 
 
-def estimate(setup: Setup, items: Iterable[Item], samples: int) -> Estimate:
+def estimate(setup: Setup, items: Iterable[Item], samples: Sequence[int]) -> Estimate:
     count, tokens, usd, most = 0, 0.0, 0.0, 0.0
     caps = {arm: max(model.max_tokens or 0 for model in arm.models) for arm in setup.arms}
     for item in items:
@@ -104,16 +115,16 @@ def estimate(setup: Setup, items: Iterable[Item], samples: int) -> Estimate:
         question = Question.parse(item.question, setup.system)
         wording = reader_for(item.kind_under(setup.kind), question.text).instruction
         prompt_of = partial(PromptSizes(question, lambda _: True).of_question, wording=wording)
-        for arm, cap in caps.items():
+        for (arm, cap), n in zip(caps.items(), samples, strict=True):
             likely = likely_sample(arm, prompt_of(arm.model).likely)
-            tokens, usd = tokens + likely[0], usd + likely[1]
-            most += worst_sample(arm, arm.shape, prompt_of).at(cap)[1]
+            tokens, usd = tokens + n * likely[0], usd + n * likely[1]
+            most += n * worst_sample(arm, arm.shape, prompt_of).at(cap)[1]
     priced = all(model.price for model in setup.models)
     bounded = priced and all(model.max_tokens for model in setup.models)
     return Estimate(
-        count * samples * len(setup.arms),
-        count * samples * sum(arm.shape.calls for arm in setup.arms),
-        round(tokens * samples),
-        usd * samples if priced else None,
-        most * samples if bounded else None,
+        count * sum(samples),
+        count * sum(n * arm.shape.calls for arm, n in zip(setup.arms, samples, strict=True)),
+        round(tokens),
+        usd if priced else None,
+        most if bounded else None,
     )

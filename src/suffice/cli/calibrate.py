@@ -3,23 +3,21 @@
 import argparse
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
-from suffice._model import Model
 from suffice._pricing import in_dollars
-from suffice.backends.registry import PROVIDERS
 from suffice.bench.names import split_name
 from suffice.cli import options
 from suffice.cli.display import say, with_sample_progress
-from suffice.cli.recordings import ask_to_spend, listed_prices, read_selected, show_bill
+from suffice.cli.recordings import ask_to_spend, show_bill
+from suffice.cli.samples import Found, add_log_options, find_samples, prices_by_prefix
 from suffice.cli.signals import interruptible
 from suffice.cli.stores import announce, chosen_store
 from suffice.control import Adaptive, Profile
 from suffice.control.planning import forecast
-from suffice.datasets import check_not_input
+from suffice.datasets import Row, check_not_input
 from suffice.errors import InputError
-
-_LISTED = tuple(f"{prefix}:" for prefix, provider in PROVIDERS.items() if provider.remote)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,13 +28,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", default="profile.json", help="where the profile goes (default: profile.json)")
     add("--samples", type=int, default=10, help="from each arm on each question (default: 10)")
     add("--budget", type=options.budget, help=f"for the whole calibration: {options.BUDGET_FORM}")
+    add_log_options(parser)
     options.add_data_options(parser)
     options.add_model_options(parser)
 
 
 async def run(args: argparse.Namespace) -> int:
     _check_output(args)
-    profile = await _sampled(args) if args.source else _recorded(args)
+    with interruptible():
+        found = find_samples([args.source or args.recording], args)
+    rows = found.data_sets.get(args.source)
+    profile = _recorded(args, found) if rows is None else await _sampled(args, rows)
     profile.save(args.out)
     say(f"Wrote {args.out}, from {profile.questions:,} questions, for {', '.join(profile.arms)}.")
     say(_expectation(profile))
@@ -59,11 +61,9 @@ def _expectation(profile: Profile) -> str:
     )
 
 
-async def _sampled(args: argparse.Namespace) -> Profile:
+async def _sampled(args: argparse.Namespace, rows: Sequence[Row]) -> Profile:
     solver = options.solver_from(args)
     store = chosen_store(args, args.out)
-    with interruptible():
-        rows = list(options.rows_from(args, args.source))
     estimate = await solver.estimate(rows, args.samples)
     show_bill(estimate, args.budget)
     if estimate.usd != 0 and not args.budget and sys.stdin.isatty():
@@ -73,11 +73,10 @@ async def _sampled(args: argparse.Namespace) -> Profile:
     return await with_sample_progress(work, solver, estimate.samples)
 
 
-def _recorded(args: argparse.Namespace) -> Profile:
+def _recorded(args: argparse.Namespace, found: Found) -> Profile:
     """--model and --strategy pick arms. A model with a prefix has its listed price."""
-    _, questions, listed = read_selected(Path(args.recording), args)
-    named = [Model(source) for source in args.model or () if source.startswith(_LISTED)]
-    listed = {**listed_prices(named), **listed}
+    _, questions, listed, *_ = found.only(args)
+    listed = {**prices_by_prefix(args.model or ()), **listed}
     models = {arm: split_name(arm)[0] for question in questions for arm in question.arms}
     prices = {arm: listed[model] for arm, model in models.items() if model in listed}
     priced = in_dollars(map(prices.get, models))

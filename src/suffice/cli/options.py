@@ -81,6 +81,8 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     add("--system", metavar="TEXT", help="a system prompt")
     add("--max-tokens", type=int, metavar="N", help="the cap on a reply (default: from the budget)")
     add("--temperature", type=float, metavar="T")
+    add("--top-p", type=float, metavar="P")
+    add("--seed", type=int, metavar="N", help="for the server's sampling; varied for each call")
     add("--stream", action="store_true", help="stream replies, so that cancelling stops them")
     add("--choices", type=int, metavar="N", help="most samples a request (default: where it pays)")
     add("--concurrency", type=int, default=64, metavar="N", help="calls at once (default: 64)")
@@ -147,6 +149,7 @@ def models_from(args: argparse.Namespace) -> list[Model]:
     urls = [args.base_url] if len(sources) == 1 else _each(args.base_url, sources, "--base-url")
     shared = _cluster_part(args, "SharedQuota", "shared", "usd", "name")
     workers = _cluster_part(args, "RayWorkers", "ray", "workers", "cpus", "gpus")
+    sampling = {"top_p": args.top_p, "seed": args.seed}
     return [
         Model(
             source,
@@ -156,6 +159,7 @@ def models_from(args: argparse.Namespace) -> list[Model]:
             tier=args.tier,
             max_tokens=args.max_tokens,
             temperature=args.temperature,
+            params={name: value for name, value in sampling.items() if value is not None},
             stream=args.stream,
             n=args.choices,
             concurrency=args.concurrency,
