@@ -6,7 +6,9 @@ from math import exp, log
 _DIFFERENCE_ODDS, _DIFFERENCE_ALARM = 6.0, 5.5
 _TAKEN_ODDS, _TAKEN_ALARM = 8.0, 12.0
 """The change in odds that is looked for, and the log likelihood ratio that counts as finding it."""
-_RAREST = 0.03
+_RAREST = 0.05
+_MOSTLY = 0.8
+"""Above this, a rise in agreement can't be told from an error in the forecast."""
 _MOST_WAITING = 5000
 """Questions that may end behind one that doesn't, before it is passed over."""
 
@@ -52,7 +54,8 @@ class Changes:
                 self._add_question(*self._ended.pop(oldest))
 
     def _add_question(self, taken: bool, expected: float) -> None:
-        self._more_taken = _summed(self._more_taken, taken, expected, _TAKEN_ODDS)
+        if expected < _MOSTLY:
+            self._more_taken = _summed(self._more_taken, taken, expected, _TAKEN_ODDS)
         self._fewer_taken = _summed(self._fewer_taken, not taken, 1 - expected, _TAKEN_ODDS)
 
 

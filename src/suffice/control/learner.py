@@ -217,7 +217,8 @@ class Learner:
             case = Case.of(self._questions, answers)
             self._audit(case, expected, turn.check.chance)
             self._keep(case, costs)
-        self._changes.closed(turn, (stood_in, expected.taken) if plan.steps else None)
+        is_telling = plan.steps and len(self._cases) >= 2 * _FIRST_CHECKS
+        self._changes.closed(turn, (stood_in, expected.taken) if is_telling else None)
         if self._changes.found:
             self.era += 1
             self._cases, self._changes, self._age = [], Changes(), 0

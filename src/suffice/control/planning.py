@@ -51,7 +51,8 @@ _UNSEEN, _LUCK = 0.6, 0.3
 """A plan is charged this many more differences, and this many standard errors."""
 _UNSEEN_OWN = 0.2
 """The same for one sample of the home arm, whose differences are small."""
-_LABEL_LUCK = 0.3
+_LABEL_LUCK = 0.9
+"""Labels are charged this much harm that they didn't show."""
 _WORTH, _LABELLED_WORTH = 15.0, 80.0
 """A point of accuracy is worth this many percent of the cost: more, once labels measure it."""
 _MOST_ARMS, MOST_STEPS = 5, 5
@@ -298,6 +299,9 @@ class _Search:
             ):
                 loss, hoped = loss + likely + _LUCK * error, hoped + likely - error
             unseen = self._views * _UNSEEN * max(self._harm, _LONE_HARM / plan.quorums[0])
+            if 2 * (cases & self._labelled).bit_count() > count:
+                # A calibration's one choice may stand for good, and more arms give luck more tries.
+                unseen *= max(1.5 * len(self._arms) / plan.quorums[0], 1)
             loss, hoped = (loss + unseen) / count, hoped / count
 
         # Only cases with several samples of the home arm show what its vote costs and gains.
@@ -308,6 +312,9 @@ class _Search:
         if voted:
             likely, error = self._loss([(self._own, voted)], left, _LONE_HARM, _GUESS_WEIGHT)
             unseen = self._views * _UNSEEN_OWN * _LONE_HARM * (1 - share)
+            if not self._own.differences.total(voted):
+                # An arm that has never varied is likely one that can't.
+                unseen *= min(_FEWEST_CASES * self._views / voted.bit_count(), 1)
             loss += (likely + unseen) / voted.bit_count()
             hoped += likely / voted.bit_count()
         if voted or count >= _FEWEST_CASES:
@@ -325,7 +332,7 @@ class _Search:
                 harm += source.harms.total(known)
         weight = trust + labelled / self._views
         rate = (trust * guess + harm / self._views) / weight
-        doubt = _LABEL_LUCK * sqrt(labelled / self._views) / weight
+        doubt = _LABEL_LUCK * min(labelled / self._views, 1) / weight
         return differences * (rate + doubt), sqrt(differences * self._views) * max(
             rate, _LEAST_HARM
         )
