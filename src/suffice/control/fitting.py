@@ -1,6 +1,5 @@
 """Fits a profile to recorded answers. Any gold is one more arm, which is always right."""
 
-import random
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -43,15 +42,11 @@ def fit(
 
 
 def _cases(number: int, question: RecordedQuestion, arms: Sequence[str]) -> list[Case]:
-    """A plan reads only an arm's first few samples, so each case draws them afresh.
-
-    Drawing with replacement errs toward finding an arm's repeats less useful than they are.
-    """
-    choices = random.Random(number).choices
+    """A plan reads only an arm's first few samples, so each case starts from different ones."""
     samples = [question.arms[a].answers[:_MOST_SAMPLES] if a in question.arms else () for a in arms]
     return [
-        Case.of(number, [choices(each, k=len(each)) for each in samples], question.gold)
-        for _ in range(max(map(len, samples)) * 2 // 3 or 1)
+        Case.of(number, [[*each[start:], *each[:start]] for each in samples], question.gold)
+        for start in range(0, max(max(map(len, samples)) - 1, 1), 2)
     ]
 
 

@@ -279,7 +279,7 @@ class Learner:
 
     def _choice(self, samples: float) -> Choice:
         """Among the plans that leave a sample for the home arm."""
-        samples = min(samples, planning.MOST_STEPS + 1)
+        samples = min(samples, planning.LONGEST_RUN + 1)
         if samples not in self._choices:
             self._forecasts = self._forecasts or planning.forecast(self.profile)
             fitting = [each for each in self._forecasts if len(each.plan.steps) < samples]

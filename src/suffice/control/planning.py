@@ -55,7 +55,7 @@ _LABEL_LUCK = 0.9
 """Labels are charged this much harm that they didn't show."""
 _WORTH, _LABELLED_WORTH = 15.0, 80.0
 """A point of accuracy is worth this many percent of the cost: more, once labels measure it."""
-_MOST_ARMS, MOST_STEPS = 5, 5
+_MOST_ARMS, _MOST_STEPS, LONGEST_RUN = 5, 5, 6
 _FEWEST_CASES = 10
 
 _Slot = tuple[int, int]
@@ -119,7 +119,21 @@ def choose(
 @lru_cache(maxsize=4)  # `solve` makes a Solver for each question.
 def forecast(profile: Profile) -> Sequence[Forecast]:
     """For the home arm's own vote, and then for every other plan that the cases can judge."""
-    return tuple(_Search(profile).forecasts())
+    return tuple(_lengthened(each, profile) for each in _Search(profile).forecasts())
+
+
+def _lengthened(found: Forecast, profile: Profile) -> Forecast:
+    """In a calibrated plan, a unanimous run of one very cheap arm gets spare samples.
+
+    An arm's chance agreements with itself are too rare for a few recorded samples to show.
+    """
+    steps, cost = found.plan.steps, profile.cost
+    is_run = len(steps) > 1 and len({*steps}) == 1 and {*found.plan.quorums} == {len(steps)}
+    if not (is_run and profile.accuracy and cost[steps[0]] < cost[profile.home] / 30):
+        return found
+    plan = found.plan._replace(steps=steps[:1] * LONGEST_RUN, quorums=(LONGEST_RUN,) * LONGEST_RUN)
+    spares = found.taken * cost[steps[0]] * (LONGEST_RUN - len(steps))
+    return found._replace(plan=plan, cost=found.cost + spares)
 
 
 class _Column:
@@ -180,7 +194,7 @@ class _Search:
         own = [case.samples[self._home] for case in self._cases]
         plain = Plan(self._home, retry=any(NO_VOTE in answers and any(answers) for answers in own))
         yield from self._endings(plain, (1 << len(self._cases)) - 1, 0.0, [])
-        for length in range(1, MOST_STEPS + 1):
+        for length in range(1, _MOST_STEPS + 1):
             for steps in combinations_with_replacement(self._arms, length):
                 slots = tuple((arm, steps[:i].count(arm)) for i, arm in enumerate(steps))
                 cases = -1
@@ -201,7 +215,7 @@ class _Search:
         if len(own) > 1:
             self._own.add(bits, case, shares, None)
             self._vote_sizes.add(bits, _vote_size(own))
-        repeats = MOST_STEPS if len(case.samples) <= 4 else 3  # The work goes as slots squared.
+        repeats = _MOST_STEPS if len(case.samples) <= 4 else 3  # The work goes as slots squared.
         by_answer: dict[int, list[_Slot]] = defaultdict(list)
         for arm, answers in enumerate(case.samples):
             for repeat, answer in enumerate(() if arm == self._home else answers[:repeats]):
