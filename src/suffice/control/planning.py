@@ -119,18 +119,21 @@ def choose(
 @lru_cache(maxsize=4)  # `solve` makes a Solver for each question.
 def forecast(profile: Profile) -> Sequence[Forecast]:
     """For the home arm's own vote, and then for every other plan that the cases can judge."""
-    return tuple(_lengthened(each, profile) for each in _Search(profile).forecasts())
+    found = (_lengthened(each, profile) for each in _Search(profile).forecasts())
+    return tuple(filter(None, found))
 
 
-def _lengthened(found: Forecast, profile: Profile) -> Forecast:
-    """In a calibrated plan, a unanimous run of one very cheap arm gets spare samples.
+def _lengthened(found: Forecast, profile: Profile) -> Forecast | None:
+    """In a calibrated plan, a run of one very cheap arm must be long and unanimous.
 
     An arm's chance agreements with itself are too rare for a few recorded samples to show.
     """
     steps, cost = found.plan.steps, profile.cost
-    is_run = len(steps) > 1 and len({*steps}) == 1 and {*found.plan.quorums} == {len(steps)}
+    is_run = len(steps) > 1 and len({*steps}) == 1
     if not (is_run and profile.accuracy and cost[steps[0]] < cost[profile.home] / 30):
         return found
+    if {*found.plan.quorums} != {len(steps)}:
+        return None
     plan = found.plan._replace(steps=steps[:1] * LONGEST_RUN, quorums=(LONGEST_RUN,) * LONGEST_RUN)
     spares = found.taken * cost[steps[0]] * (LONGEST_RUN - len(steps))
     return found._replace(plan=plan, cost=found.cost + spares)
