@@ -8,7 +8,6 @@ from contextlib import aclosing, redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from suffice._files import new_file_beside
 from suffice._solver import Solver
 from suffice.cli import options
 from suffice.cli.display import cost, say, with_progress
@@ -18,6 +17,7 @@ from suffice.cli.stores import announce, chosen_store, store_without_output
 from suffice.datasets import Row, check_not_input, row_writer
 from suffice.datasets.output import RowWriter
 from suffice.datasets.reader import count_answers
+from suffice.datasets.sinks import file_beside
 from suffice.datasets.spool import SpooledRows
 from suffice.errors import SufficeError
 from suffice.result import Result
@@ -25,7 +25,9 @@ from suffice.result import Result
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="IN", help="a file, or a name such as gsm8k")
-    parser.add_argument("--out", help="JSONL, JSON, CSV, TSV or Parquet (default: standard output)")
+    parser.add_argument(
+        "--out", help=".jsonl, .json, .csv, .tsv, .gz, .xlsx or .parquet (default: print JSONL)"
+    )
     parser.add_argument(
         "--total", type=options.budget, help="one budget for the whole batch, in --budget's form"
     )
@@ -163,7 +165,7 @@ def _check_worth_keeping(summary: Summary, earlier: Path | None) -> None:
             raise SufficeError(
                 f"Only {summary.answered:,} rows have an answer, and {earlier} has {before:,}."
             )
-        copy = shutil.copyfile(earlier, new_file_beside(earlier, "previous"))
+        copy = shutil.copyfile(earlier, file_beside(earlier, "previous"))
         say(f"{earlier} had more answers, {before:,}, so it is kept as {copy}.")
 
 
