@@ -217,7 +217,8 @@ class Learner:
             case = Case.of(self._questions, answers)
             self._audit(case, expected, turn.check.chance)
             self._keep(case, costs)
-        self._changes.closed(turn, (stood_in, expected.taken) if plan.steps else None)
+        is_telling = plan.steps and len(self._cases) >= 2 * _FIRST_CHECKS
+        self._changes.closed(turn, (stood_in, expected.taken) if is_telling else None)
         if self._changes.found:
             self.era += 1
             self._cases, self._changes, self._age = [], Changes(), 0
@@ -278,7 +279,7 @@ class Learner:
 
     def _choice(self, samples: float) -> Choice:
         """Among the plans that leave a sample for the home arm."""
-        samples = min(samples, planning.MOST_STEPS + 1)
+        samples = min(samples, planning.LONGEST_RUN + 1)
         if samples not in self._choices:
             self._forecasts = self._forecasts or planning.forecast(self.profile)
             fitting = [each for each in self._forecasts if len(each.plan.steps) < samples]
