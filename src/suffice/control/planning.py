@@ -51,10 +51,11 @@ _UNSEEN, _LUCK = 0.6, 0.3
 """A plan is charged this many more differences, and this many standard errors."""
 _UNSEEN_OWN = 0.2
 """The same for one sample of the home arm, whose differences are small."""
-_LABEL_LUCK = 0.3
+_LABEL_LUCK = 0.9
+"""Labels are charged this much harm that they didn't show."""
 _WORTH, _LABELLED_WORTH = 15.0, 80.0
 """A point of accuracy is worth this many percent of the cost: more, once labels measure it."""
-_MOST_ARMS, MOST_STEPS = 5, 5
+_MOST_ARMS, _MOST_STEPS, LONGEST_RUN = 5, 5, 6
 _FEWEST_CASES = 10
 
 _Slot = tuple[int, int]
@@ -118,7 +119,24 @@ def choose(
 @lru_cache(maxsize=4)  # `solve` makes a Solver for each question.
 def forecast(profile: Profile) -> Sequence[Forecast]:
     """For the home arm's own vote, and then for every other plan that the cases can judge."""
-    return tuple(_Search(profile).forecasts())
+    found = (_lengthened(each, profile) for each in _Search(profile).forecasts())
+    return tuple(filter(None, found))
+
+
+def _lengthened(found: Forecast, profile: Profile) -> Forecast | None:
+    """In a calibrated plan, a run of one very cheap arm must be long and unanimous.
+
+    An arm's chance agreements with itself are too rare for a few recorded samples to show.
+    """
+    steps, cost = found.plan.steps, profile.cost
+    is_run = len(steps) > 1 and len({*steps}) == 1
+    if not (is_run and profile.accuracy and cost[steps[0]] < cost[profile.home] / 30):
+        return found
+    if {*found.plan.quorums} != {len(steps)}:
+        return None
+    plan = found.plan._replace(steps=steps[:1] * LONGEST_RUN, quorums=(LONGEST_RUN,) * LONGEST_RUN)
+    spares = found.taken * cost[steps[0]] * (LONGEST_RUN - len(steps))
+    return found._replace(plan=plan, cost=found.cost + spares)
 
 
 class _Column:
@@ -179,7 +197,7 @@ class _Search:
         own = [case.samples[self._home] for case in self._cases]
         plain = Plan(self._home, retry=any(NO_VOTE in answers and any(answers) for answers in own))
         yield from self._endings(plain, (1 << len(self._cases)) - 1, 0.0, [])
-        for length in range(1, MOST_STEPS + 1):
+        for length in range(1, _MOST_STEPS + 1):
             for steps in combinations_with_replacement(self._arms, length):
                 slots = tuple((arm, steps[:i].count(arm)) for i, arm in enumerate(steps))
                 cases = -1
@@ -200,7 +218,7 @@ class _Search:
         if len(own) > 1:
             self._own.add(bits, case, shares, None)
             self._vote_sizes.add(bits, _vote_size(own))
-        repeats = MOST_STEPS if len(case.samples) <= 4 else 3  # The work goes as slots squared.
+        repeats = _MOST_STEPS if len(case.samples) <= 4 else 3  # The work goes as slots squared.
         by_answer: dict[int, list[_Slot]] = defaultdict(list)
         for arm, answers in enumerate(case.samples):
             for repeat, answer in enumerate(() if arm == self._home else answers[:repeats]):
@@ -298,6 +316,9 @@ class _Search:
             ):
                 loss, hoped = loss + likely + _LUCK * error, hoped + likely - error
             unseen = self._views * _UNSEEN * max(self._harm, _LONE_HARM / plan.quorums[0])
+            if 2 * (cases & self._labelled).bit_count() > count:
+                # A calibration's one choice may stand for good, and more arms give luck more tries.
+                unseen *= max(1.5 * len(self._arms) / plan.quorums[0], 1)
             loss, hoped = (loss + unseen) / count, hoped / count
 
         # Only cases with several samples of the home arm show what its vote costs and gains.
@@ -308,6 +329,9 @@ class _Search:
         if voted:
             likely, error = self._loss([(self._own, voted)], left, _LONE_HARM, _GUESS_WEIGHT)
             unseen = self._views * _UNSEEN_OWN * _LONE_HARM * (1 - share)
+            if not self._own.differences.total(voted):
+                # An arm that has never varied is likely one that can't.
+                unseen *= min(_FEWEST_CASES * self._views / voted.bit_count(), 1)
             loss += (likely + unseen) / voted.bit_count()
             hoped += likely / voted.bit_count()
         if voted or count >= _FEWEST_CASES:
@@ -325,7 +349,7 @@ class _Search:
                 harm += source.harms.total(known)
         weight = trust + labelled / self._views
         rate = (trust * guess + harm / self._views) / weight
-        doubt = _LABEL_LUCK * sqrt(labelled / self._views) / weight
+        doubt = _LABEL_LUCK * min(labelled / self._views, 1) / weight
         return differences * (rate + doubt), sqrt(differences * self._views) * max(
             rate, _LEAST_HARM
         )
