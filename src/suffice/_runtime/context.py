@@ -1,11 +1,12 @@
 """What all of one question's calls share, and their way from an attempt to a reply."""
 
 import math
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 
-from suffice._messages import Reply
+from suffice._messages import Message, Reply
 from suffice._model import Model
+from suffice._question import Question
 from suffice._runtime import learning
 from suffice._runtime.choices import ChoiceBatcher, Unserved
 from suffice._runtime.clock import Clock
@@ -22,6 +23,13 @@ class CallContext:
     sharing: PromptSharing
     on_send: Callable[[], None]
     _batcher: ChoiceBatcher = field(default_factory=ChoiceBatcher)
+
+    def apart(self, messages: Sequence[Message]) -> "CallContext":
+        """For one call whose prompt isn't built on the question's, so that its size is its own."""
+        question = Question.parse(list(messages))
+        sizes = PromptSizes(question, lambda _: True)
+        sharing = PromptSharing(question, sizes, 1, hurry=True)
+        return CallContext(self.affinity, self.clock, sizes, sharing, self.on_send)
 
     def send(self, model: Model, attempt: Attempt) -> Awaitable[Reply]:
         """The attempt's own choice, from a request that others may have joined."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import astuple, dataclass
+from operator import add
 from typing import NamedTuple
 
 from suffice._messages import Choice, Reply, Tokens
@@ -15,6 +16,7 @@ from suffice.strategies.arm import Arm
 _GUESSED_REPLY = 256
 _STRATEGY_WORDING = 12, 80
 """Tokens that a one-call strategy adds to the question, and that a longer one adds to each call."""
+_JUDGES_WORDING = 200
 _BOUND_OF_QUOTED = 2
 """A reply that is quoted in a later prompt is bounded anew, at about this many times its tokens."""
 
@@ -27,6 +29,9 @@ class WorstCase:
     usd: float
     tokens_per_cap: float
     usd_per_cap: float
+
+    def __add__(self, other: "WorstCase") -> "WorstCase":
+        return WorstCase(*map(add, astuple(self), astuple(other)))
 
     def at(self, cap: float) -> tuple[float, float]:
         return self.tokens + cap * self.tokens_per_cap, self.usd + cap * self.usd_per_cap
@@ -75,6 +80,23 @@ def worst_sample(arm: Arm, shape: Shape, prompt_of: Callable[[Model], TokenRange
         for model in arm.models
     ]
     return cases[0] if len(cases) == 1 else WorstCase(*map(max, *map(astuple, cases)))
+
+
+def worst_judging(judge: Model, question: int) -> WorstCase:
+    """A call that reads a sample's reply. The line is in that reply's cap, since its own is set."""
+    verdict = max(judge.max_tokens or 0, likely_reply(judge))
+    prompt = question + _JUDGES_WORDING
+    call = worst_calls(judge, prompt)
+    reading = worst_calls(judge, prompt, prompt_per_cap=_BOUND_OF_QUOTED)
+    return WorstCase(
+        *call.at(verdict),
+        reading.tokens_per_cap - call.tokens_per_cap,
+        reading.usd_per_cap - call.usd_per_cap,
+    )
+
+
+def likely_judging(judge: Model, question: int, reply: int) -> tuple[float, float]:
+    return worst_calls(judge, question + _JUDGES_WORDING + reply).at(likely_reply(judge))
 
 
 def likely_reply(model: Model) -> int:

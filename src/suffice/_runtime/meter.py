@@ -19,7 +19,7 @@ from suffice._runtime.call import MeteredCall, SampleBooks
 from suffice._runtime.context import CallContext
 from suffice._runtime.ledger import Ledger, Reservation
 from suffice._runtime.prompts import PromptSizes
-from suffice._runtime.resume import Recall
+from suffice._runtime.resume import Recall, SampleLog
 from suffice._runtime.setup import Setup
 from suffice._tasks import cancel_and_wait
 from suffice._tokens import TokenRange
@@ -61,12 +61,17 @@ class SampleMeter:
         self._turn = asyncio.Lock() if one_at_a_time else None
         self._made: list[Call] = []
         self._books = SampleBooks(reservation, recall.log if recall else None, self._made.append)
+        self._is_judging = False
         self._active: dict[MeteredCall, asyncio.Task[Any] | None] = {}
         self.last_failure: BackendError | None = None
 
     @property
     def calls(self) -> Sequence[Call]:
         return (*self._recall.calls, *self._made) if self._recall else tuple(self._made)
+
+    @property
+    def log(self) -> SampleLog | None:
+        return self._books.log
 
     @property
     def sent_at(self) -> float:
@@ -78,10 +83,11 @@ class SampleMeter:
     ) -> Choice:
         key = b""
         if self._recall:
-            key, stored = self._recall.find(model, messages)
+            key, stored = self._recall.find(model, messages, judging=self._is_judging)
             if stored:
                 return stored
-        call = MeteredCall(self._context, self._books, model, messages, params, key)
+        context = self._context.apart(messages) if self._is_judging else self._context
+        call = MeteredCall(context, self._books, model, messages, params, key)
         self._active[call] = asyncio.current_task()
         try:
             if self._turn is None:
@@ -91,6 +97,14 @@ class SampleMeter:
         finally:
             del self._active[call]
             self.last_failure = call.last_failure or self.last_failure
+
+    async def call_judge(self, judge: Model, messages: Sequence[Message]) -> Choice:
+        """Once the strategy is over. The judge's own cap takes the place of the sample's."""
+        self._is_judging = True
+        self._books.on_call = lambda call: self._made.append(call._replace(judging=True))
+        if self._books.reservation and judge.max_tokens:
+            self._books.reservation.cap = judge.max_tokens
+        return await self.call(judge, messages, judge.params)
 
     async def cancel_calls(self) -> None:
         if self._active:
@@ -104,8 +118,11 @@ class SampleMeter:
 class _ArmCosts:
     """What one arm's samples cost on this question."""
 
-    def __init__(self, arm: Arm, sizes: PromptSizes, instruction: str) -> None:
-        self.arm, self._sizes, self._instruction = arm, sizes, instruction
+    def __init__(
+        self, arm: Arm, sizes: PromptSizes, instruction: str, judges: Sequence[Model]
+    ) -> None:
+        self.arm, self._sizes, self._instruction, self._judges = arm, sizes, instruction, judges
+        self._judged_tokens = self._judged_usd = 0.0
         self._tokens = self._usd = 0.0
         self._samples = self._replies = self._reply_tokens = 0
         self._worst: list[costs.WorstCase] = []
@@ -116,6 +133,9 @@ class _ArmCosts:
             whole = self.arm.shape
             shapes = [whole, Shape(whole.essential)] if whole.essential else [whole]
             self._worst = [costs.worst_sample(self.arm, shape, self._prompt) for shape in shapes]
+            if self._judges:
+                judging = [costs.worst_judging(j, self._prompt(j).most) for j in self._judges]
+                self._worst = [sum(judging, self._worst[0]), self._worst[-1]]
         return self._worst
 
     @property
@@ -128,6 +148,15 @@ class _ArmCosts:
     def mean_reply(self) -> float | None:
         return self._reply_tokens / self._replies if self._replies else None
 
+    def with_judging(self, margins: Margins, *, in_usd: bool) -> Margins:
+        """Each sample is judged by a call of its own, however cheaply its prompt is shared."""
+        spent = (self._judged_usd, self._usd) if in_usd else (self._judged_tokens, self._tokens)
+        if not spent[0]:
+            return margins
+        judged = spent[0] / spent[1]
+        sample, round_ = margins.sample * (1 - judged) + judged, margins.round * (1 - judged)
+        return Margins(max(round(sample, 2), 0.01), round(round_, 2))
+
     def guess(self) -> tuple[float, float]:
         return costs.likely_sample(self.arm, self._prompt(self.arm.model).likely)
 
@@ -139,9 +168,13 @@ class _ArmCosts:
         for call in sample.calls:
             if call.replied:
                 self._tokens += call.tokens.prompt + call.tokens.completion
-                self._reply_tokens += call.tokens.completion
                 self._usd += call.usd or 0
-                self._replies += 1
+                if call.judging:
+                    self._judged_tokens += call.tokens.prompt + call.tokens.completion
+                    self._judged_usd += call.usd or 0
+                else:
+                    self._reply_tokens += call.tokens.completion
+                    self._replies += 1
         self._samples += self._replies > before
         self._worst = []  # The reply may have shown the prompt's size, or a dearer tier.
 
@@ -156,10 +189,12 @@ class Meter:
         budget: Budget,
         context: CallContext,
         share: Share | None,
+        judges: Sequence[Model],
     ) -> None:
         self._setup, self._context, self._share = setup, context, share
+        self._has_judges = bool(judges)
         self._arms = [
-            _ArmCosts(arm, context.sizes, text)
+            _ArmCosts(arm, context.sizes, text, judges)
             for arm, text in zip(setup.arms, instructions, strict=True)
         ]
         self._own = Ledger(budget, samples=UNSTATED_SAMPLES)
@@ -193,6 +228,8 @@ class Meter:
         # A longer strategy's calls differ from each other, so its samples share less.
         is_plain = spent.arm.shape.calls == 1
         margins = self._context.sharing.margins(spent.arm.model) if is_plain else Margins()
+        if self._has_judges:
+            margins = spent.with_judging(margins, in_usd=bool(self._setup.prices))
         if mean := spent.mean:
             tokens, usd = mean
             fits = min(own.tokens / tokens, own.usd / usd if usd else math.inf)

@@ -18,20 +18,22 @@ from suffice._question import Question
 from suffice._runtime.allocator import Share
 from suffice._runtime.clock import Clock
 from suffice._runtime.context import CallContext
+from suffice._runtime.judging import Judging
 from suffice._runtime.meter import Meter, SampleMeter, is_tight
 from suffice._runtime.outcome import conclude
 from suffice._runtime.prompts import PromptSizes
-from suffice._runtime.resume import NotStored, QuestionLog, Recall, SampleLog
+from suffice._runtime.resume import Judges, NotStored, QuestionLog, Recall, SampleLog
 from suffice._runtime.running import RunningSamples, Started
 from suffice._runtime.sample import Sampler
 from suffice._runtime.setup import Check, Setup, Watcher
 from suffice._runtime.sharing import PromptSharing
 from suffice._runtime.votes import Votes
 from suffice.answers import Kind, reader_for
-from suffice.control import Decision
+from suffice.control import Controller, Decision
 from suffice.control.poll import Offer, Poll
 from suffice.control.staged import Staged
 from suffice.errors import BackendError, RateLimited, SufficeError
+from suffice.judges import Meaning
 from suffice.result import Progress, Result, Sample, Step, StopReason
 
 
@@ -56,12 +58,15 @@ class QuestionRun:
         self._readers = [
             reader_for(arm.strategy.kind) if arm.strategy.kind else reader for arm in setup.arms
         ]
-        rule = Staged(setup.controller, reader.heading) if reader.heading else setup.controller
-        self._poll = poll = Poll(rule, len(setup.arms))
-        self._votes = Votes(poll, setup.arms, reader, may_be_open=self._kind in ("auto", "text"))
+        self._controller, self._heading, self._judging = setup.controller, reader.heading, None
+        if setup.scorer or isinstance(self._kind, Meaning):
+            self._judging = Judging(question, self._kind, setup.scorer)
+        self._poll = poll = Poll(self._rule(), len(setup.arms))
+        self._votes = Votes(poll, setup.arms, reader, self._kind, self._controller)
         self._running = RunningSamples(poll)
         instructions = [each.instruction for each in self._readers]
-        self._meter = Meter(setup, instructions, budget, self._call_context(budget), share)
+        judges = self._judging.models if self._judging else ()
+        self._meter = Meter(setup, instructions, budget, self._call_context(budget), share, judges)
         self._trace: list[Sample | Step] = []
         self._begun = [0] * len(setup.arms)
         self._unfinished: list[list[SampleLog]] = [[] for _ in setup.arms]
@@ -116,9 +121,16 @@ class QuestionRun:
         for started, sample in self._running.take_finished():
             self._retire(started, sample)
         await self._votes.resolve()
+        if self._judging:
+            self._judging.teach(self._poll.tallies)
+            self._poll.controller = self._rule()
         if self._share:
             self._share.hold_only(len(self._running), finished=True)
         self._report()
+
+    def _rule(self) -> Controller:
+        rule = self._judging.rule(self._controller) if self._judging else self._controller
+        return Staged(rule, self._heading) if self._heading else rule
 
     def _call_context(self, budget: Budget) -> CallContext:
         setup, question = self._setup, self._question
@@ -164,9 +176,9 @@ class QuestionRun:
         self._begun[arm] += 1
         reader = self._readers[arm]
         wording = (entry or reader).instruction
-        return Sampler(
-            self._setup.arms[arm], self._question, reader, wording, meter, self._begun[arm]
-        )
+        own = self._setup.arms[arm]
+        judging = None if own.strategy.kind else self._judging
+        return Sampler(own, self._question, reader, wording, meter, self._begun[arm], judging)
 
     async def _resume(self, stored: QuestionLog) -> None:
         for arm, entry in await stored.load(self._setup.arms, self._kind):
@@ -209,13 +221,14 @@ class QuestionRun:
         sample = self._votes.add(started, sample)
         self._trace.append(sample)
         if started.log and sample.outcome not in ("backend_failed", "budget"):
-            started.log.ended(self._votes.as_counted(sample), self._setup.check_name)
+            judges = self._judging.names if self._judging else Judges()
+            started.log.ended(self._votes.as_counted(sample), self._setup.check_name, judges)
 
     async def _stop_samples(self, *, out_of_time: bool) -> None:
         try:
             await self._running.cancel()
         finally:
-            for started, sample in self._running.take_cancelled():
+            for started, sample in self._running.take_cancelled(out_of_time=out_of_time):
                 self._retire(started, sample)
                 if out_of_time and sample.outcome == "cancelled" and sample.calls:
                     self._poll.count_unfinished(started.arm)
@@ -243,6 +256,8 @@ class QuestionRun:
 
     async def _conclude(self, stop: StopReason, error: str | None = None) -> Result:
         self._votes.close()
+        if self._judging:
+            self._judging.teach(self._poll.tallies, is_over=True)
         seconds = self._clock.elapsed
         self.result = result = conclude(self._poll, self._votes, self._trace, seconds, stop, error)
         log(logging.INFO, "question", stop_reason=result.stop_reason, usage=result.usage)

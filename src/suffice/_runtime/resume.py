@@ -6,11 +6,14 @@ So a debate can go on from the middle of a round, and old replies are read by to
 A call is found by a hash of its model and messages. Two things keep that working when a later
 release rewords a prompt. The sample is run with the instruction that it had at the time. And a
 built-in strategy's calls, whose wording is ours to change, are also found by their order.
+
+A judge's calls are kept with the sample that they judged, under keys that mark them. What it
+decided is kept as well, since its prompt depends on the order in which the samples finished.
 """
 
 import math
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from suffice._messages import Choice, Message
 from suffice._model import Model
@@ -19,6 +22,16 @@ from suffice.answers import Kind
 from suffice.result import Call, Sample, Usage
 from suffice.strategies import NoReply
 from suffice.strategies.arm import Arm
+
+JUDGES_KEY = b"judge:"
+"""How the key of a judge's call begins."""
+
+
+class Judges(NamedTuple):
+    """The names of what groups replies by meaning, and of what scores them."""
+
+    grouping: str | None = None
+    scoring: str | None = None
 
 
 class SampleLog(Protocol):
@@ -43,8 +56,11 @@ class SampleLog(Protocol):
 
     def settled(self, entry: object, call: Call) -> None: ...
 
-    def ended(self, sample: Sample, check: str | None) -> None:
+    def ended(self, sample: Sample, check: str | None, judges: Judges) -> None:
         """`check` names the check that the sample met, if any."""
+
+    def verdicts(self, judges: Judges) -> tuple[str | None, float | None]:
+        """The group and the score that these judges gave the sample in an earlier run, if any."""
 
     def passed(self, check: str | None) -> bool | None:
         """What that check said of the sample in an earlier run, or None if it never saw it."""
@@ -82,7 +98,10 @@ class Recall:
 
     def __init__(self, log: SampleLog, arm: Arm, *, may_send: bool) -> None:
         self.log = log
-        self.calls = [call for _, call in log.past]
+        self.calls = [
+            call._replace(judging=True) if key.startswith(JUDGES_KEY) else call
+            for key, call in log.past
+        ]
         self.found_any = False
         self._by_order, self._may_send = arm.is_built_in, may_send
         self._asked: list[tuple[Model, Sequence[Message]]] = []
@@ -90,14 +109,16 @@ class Recall:
         for position, (key, _) in enumerate(log.past):
             self._unused.setdefault(key, []).append(position)
 
-    def find(self, model: Model, messages: Sequence[Message]) -> tuple[bytes, Choice | None]:
+    def find(
+        self, model: Model, messages: Sequence[Message], *, judging: bool
+    ) -> tuple[bytes, Choice | None]:
         """The key to store the call under, and its reply if that is already stored."""
         self._asked.append((model, messages))
         key = self.log.key(model, messages, self._asked.count((model, messages)))
-        if key not in self._unused and self._by_order:
-            same_model = (
-                k for k, at in self._unused.items() if self.calls[at[0]].model == model.name
-            )
+        key, by_order = JUDGES_KEY + key if judging else key, self._by_order and not judging
+        if key not in self._unused and by_order:
+            firsts = ((k, self.calls[at[0]]) for k, at in self._unused.items())
+            same_model = (k for k, call in firsts if call.model == model.name and not call.judging)
             key = next(same_model, key)
         attempts = self._unused.pop(key, [])
         self.found_any |= bool(attempts)
@@ -111,6 +132,6 @@ class Recall:
                 return key, call.choice
         if self._may_send:
             return key, None
-        if self.log.finished and (attempts or self._by_order):
+        if self.log.finished and (attempts or by_order):
             raise NoReply("backend_failed")  # The sample went on without this call then, too.
         raise NotStored

@@ -63,11 +63,17 @@ class RunningSamples:
         if self._tasks:
             await cancel_and_wait(self._tasks)
 
-    def take_cancelled(self) -> Iterator[tuple[Started, Sample]]:
+    def take_cancelled(self, *, out_of_time: bool) -> Iterator[tuple[Started, Sample]]:
         """After `cancel`, all the rest. Some may have finished just in time."""
         for task in list(self._tasks):
             started, failed = self._take(task), task.cancelled() or task.exception()
-            yield started, started.sampler.without_vote("cancelled") if failed else task.result()
+            sampler = started.sampler
+            if not failed:
+                yield started, task.result()
+            elif out_of_time and sampler.unscored:  # A slow scorer mustn't cost the reply.
+                yield started, sampler.unscored._replace(calls=sampler.meter.calls)
+            else:
+                yield started, sampler.without_vote("cancelled")
 
     def on_send(self) -> None:
         if self._timer is None and self._patience < math.inf:

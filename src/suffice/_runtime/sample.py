@@ -9,10 +9,12 @@ from suffice._messages import Choice, Message
 from suffice._model import Model
 from suffice._question import Prompt, Question
 from suffice._runtime.copies import variation
+from suffice._runtime.judging import Judging
 from suffice._runtime.meter import SampleMeter
 from suffice._runtime.retry import GaveUp
 from suffice._runtime.setup import Check
 from suffice.answers import Reader
+from suffice.answers.reader import MustBeAwaited
 from suffice.errors import BackendError, BackendUnavailable, InputError, PromptTooLong
 from suffice.result import NoVote, Sample
 from suffice.strategies import NoReply
@@ -32,7 +34,11 @@ class Sampler:
         instruction: str,
         meter: SampleMeter,
         number: int,
+        judging: Judging | None,
     ) -> None:
+        self._judging = judging
+        self.unscored: Sample | None = None
+        """The sample as it would vote without a score, while it waits for one."""
         self.meter, self.instruction, self._reader = meter, instruction, reader
         self.is_varied = False
         """Its requests were made to differ from the other samples', to get round copies."""
@@ -52,18 +58,29 @@ class Sampler:
             return self.without_vote(failure.outcome, None if is_empty else str(failure))
         if not isinstance(text, str | None):
             raise InputError(f"{self._arm.name} must return a reply's text, not {type(text)}.")
-        answer = self._reader.extract(text) if text else None
+        reader, answer = self._reader, None
+        if text:
+            slowly = reader.extract_async
+            answer = await slowly(text) if slowly else reader.extract(text)
         if text is None or answer is None:
             return self.without_vote("no_answer", text)
         if check:
-            passed = check(self._reader.value(answer), text)
+            passed = check(reader.value(answer), text)
             if not (await passed if inspect.isawaitable(passed) else passed):
                 return self.without_vote("rejected", text)
-        return Sample(self._arm.name, "voted", answer, text, self.meter.calls)
+        if not self._judging:
+            return Sample(self._arm.name, "voted", answer, text, self.meter.calls)
+        answer = await self._judging.group(answer, self.meter)
+        self.unscored = Sample(self._arm.name, "voted", answer, text, ())
+        score = await self._judging.score(text, self.meter)
+        return self.unscored._replace(calls=self.meter.calls, score=score)
 
     def answer(self, reply: str) -> str | None:
         """Strategies compare these, so equal answers should be spelt alike."""
-        vote = self._reader.extract(reply)
+        try:
+            vote = self._reader.extract(reply)
+        except MustBeAwaited:
+            vote = reply  # A strategy can't wait, so only equal replies agree.
         return vote and self._spellings.setdefault(self._reader.key(vote), vote)
 
     def without_vote(

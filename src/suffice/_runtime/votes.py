@@ -4,9 +4,12 @@ from collections.abc import Sequence
 
 from suffice._runtime.copies import Copies, is_greedy
 from suffice._runtime.running import Started
-from suffice.answers import Reader
+from suffice.answers import Kind, Reader
+from suffice.control import Controller
+from suffice.control.picking import FirstToPass
 from suffice.control.poll import Poll
 from suffice.errors import BackendError
+from suffice.judges import Meaning
 from suffice.result import Sample
 from suffice.strategies.arm import Arm
 
@@ -21,12 +24,14 @@ def may_hide_an_answer(sample: Sample) -> bool:
 
 
 class Votes:
-    """`may_be_open` says that the kind of answer doesn't promise a short one."""
-
     def __init__(
-        self, poll: Poll, arms: Sequence[Arm], reader: Reader, *, may_be_open: bool
+        self, poll: Poll, arms: Sequence[Arm], reader: Reader, kind: Kind, rule: Controller
     ) -> None:
-        self._poll, self._arms, self._reader, self._may_be_open = poll, arms, reader, may_be_open
+        self._poll, self._arms, self._reader = poll, arms, reader
+        self._may_be_open = kind in ("auto", "text")
+        """The kind of answer doesn't promise a short one."""
+        self._answers_are_replies = isinstance(kind, Meaning)
+        self._unread_matter = not isinstance(rule, FirstToPass)
         self._grouping = reader.grouping()
         self._counted_as: dict[str, str] = {}
         self._samples: list[list[Sample]] = [[] for _ in arms]
@@ -54,7 +59,7 @@ class Votes:
             self.failures[arm] = sampler.fatal_failure
         else:
             self.failures.pop(arm, None)
-        if self._copies[arm].is_copy(sample, varied=sampler.is_varied):
+        if self._copies[arm].is_copy(self._as_written(sample), varied=sampler.is_varied):
             sample = sample._replace(outcome="copy", answer=None)
         self._samples[arm].append(sample)
         vote, answer, free_text = sample.vote, sample.answer, False
@@ -71,7 +76,7 @@ class Votes:
             vote if answer == vote.answer else vote._replace(answer=answer),
             started.place,
             max([call.seconds for call in sample.calls if call.replied], default=0.0),
-            void=not may_hide_an_answer(sample),
+            void=not (self._unread_matter and may_hide_an_answer(sample)),
             free_text=free_text,
         )
         self._follow_grouping()
@@ -103,6 +108,12 @@ class Votes:
             if self._counted_as.get(sample.answer or "") == name and not self._is_adviser(arm)
         ]
         return min(group, key=lambda sample: sample.answer != name, default=None)
+
+    def _as_written(self, sample: Sample) -> Sample:
+        """What shows whether it is a copy: the arm's own calls, and the text beyond its answer."""
+        if sample.calls and sample.calls[-1].judging:
+            sample = sample._replace(calls=[call for call in sample.calls if not call.judging])
+        return sample._replace(answer="") if self._answers_are_replies and sample.answer else sample
 
     def _is_adviser(self, arm: int) -> bool:
         """It answers another question than the user's, so its answers stand apart."""

@@ -1,25 +1,21 @@
 """From a reply to its answer, and whether two answers are the same."""
 
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from functools import lru_cache
 from typing import Any, Literal, TypeAlias, get_args, get_origin
 
+from suffice.answers.functions import function_reader
 from suffice.answers.reader import Reader
 from suffice.answers.structured import Structured, json_reader
-from suffice.answers.text.stated import visible
 from suffice.answers.tools import tool_reader
 from suffice.errors import InputError
 
 __all__ = ["KINDS", "Kind", "Reader", "Structured", "extract_answer", "reader_for", "same_answer"]
 
-_NOT_ASYNC = "A function given as kind must return its answer, and can't be async."
-
 KindName = Literal["auto", "number", "math", "choice", "yesno", "text", "tool_call"]
 KINDS: tuple[KindName, ...] = get_args(KindName)
-Kind: TypeAlias = (
-    KindName | Callable[[str], str | None] | type | Mapping[str, Any] | Structured | Reader
-)
+Extractor: TypeAlias = Callable[[str], str | Awaitable[object] | None]
+Kind: TypeAlias = KindName | Extractor | type | Mapping[str, Any] | Structured | Reader
 """One of KINDS, an extractor, a pydantic model, a JSON schema, `Structured` or a `Reader`."""
 
 
@@ -38,9 +34,7 @@ def reader_for(kind: Kind, question: str = "", tools: object = None) -> Reader:
     # Types and type hints such as list[str] are callable too, but read nothing.
     is_hint = get_origin(kind) is not None or type(kind).__module__ in ("typing", "types")
     if callable(kind) and not isinstance(kind, type) and not is_hint:
-        if inspect.iscoroutinefunction(kind) or inspect.iscoroutinefunction(type(kind).__call__):
-            raise InputError(_NOT_ASYNC)
-        return _users_reader(kind)
+        return function_reader(kind)
     raise InputError(
         f"Unknown kind {kind!r}. Use one of {', '.join(KINDS)}, a function from a reply to its "
         "answer, a pydantic model or a JSON schema."
@@ -67,17 +61,6 @@ def _named_reader(kind: str, question: str) -> Reader:
     from suffice.answers.prose import prose_reader  # Its patterns take a while to compile.
 
     return prose_reader(kind, question)
-
-
-def _users_reader(extractor: Callable[[str], object]) -> Reader:
-    def extract(reply: str) -> str | None:
-        answer = extractor(visible(reply))
-        if inspect.iscoroutine(answer):
-            answer.close()
-            raise InputError(_NOT_ASYNC)
-        return None if answer is None else str(answer) or None
-
-    return Reader("", extract, str)
 
 
 def _require_text(value: object) -> None:

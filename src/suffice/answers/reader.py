@@ -4,10 +4,15 @@
 that nothing is dropped from an answer in order to compare it.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass
 
 from suffice.answers.grouping import ByKey, Grouping, same_key
+from suffice.errors import InputError
+
+
+class MustBeAwaited(InputError):
+    """`Reader.extract` can't give this answer, and `Reader.extract_async` can."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +33,8 @@ class Reader:
     """The part of an answer to vote on before the rest, if it has one."""
     group: Callable[[Callable[[str], Hashable], Callable[[str], str]], Grouping] = ByKey
     """Makes a grouping from `key` and `value`."""
+    extract_async: Callable[[str], Awaitable[str | None]] | None = None
+    """What a vote uses in place of `extract`, if reading a reply may take time."""
 
     def grouping(self) -> Grouping:
         """An empty one, for a new question."""

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf
 
+from suffice._budget import check_positive
 from suffice.control.counting import PATIENCE, pooled, vote
-from suffice.control.rivals import check_count
 from suffice.control.state import Decision, Tally, Verdict
 from suffice.errors import InputError
 
@@ -33,7 +33,7 @@ class FirstToPass:
     at_once: int = 1
 
     def __post_init__(self) -> None:
-        check_count("at_once", self.at_once)
+        check_positive("at_once", self.at_once)
 
     @property
     def patience(self) -> float:
@@ -61,8 +61,7 @@ class BestOfN:
     enough: float | None = None
 
     def __post_init__(self) -> None:
-        if self.n is not None:
-            check_count("n", self.n)
+        check_positive("n", self.n)
         if not isinstance(self.enough, int | float | None):
             raise InputError(f"enough must be a score, not {self.enough!r}.")
 

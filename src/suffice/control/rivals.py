@@ -24,7 +24,7 @@ class PlainVote:
         return vote(tallies)
 
 
-def check_count(name: str, value: int) -> None:
+def _check_count(name: str, value: int) -> None:
     if not isinstance(value, int) or value < 1:
         raise InputError(f"{name} must be a whole number, 1 or more, not {value!r}.")
 
@@ -41,7 +41,7 @@ class Fixed(PlainVote):
 
     def __post_init__(self) -> None:
         if self.n is not None:
-            check_count("n", self.n)
+            _check_count("n", self.n)
 
     def decide(self, tallies: Sequence[Tally]) -> Decision:
         tally = tallies[0]
@@ -81,7 +81,7 @@ class LeadBy(PlainVote):
     k: int = 3
 
     def __post_init__(self) -> None:
-        check_count("k", self.k)
+        _check_count("k", self.k)
 
     def decide(self, tallies: Sequence[Tally]) -> Decision:
         first, second = top_two(tallies[0].counts)
@@ -97,7 +97,7 @@ class ESC(PlainVote):
     window: int = 5
 
     def __post_init__(self) -> None:
-        check_count("window", self.window)
+        _check_count("window", self.window)
 
     def _agreed(self, tally: Tally) -> str | None:
         for end in range(self.window, len(tally.answers) + 1, self.window):
@@ -128,7 +128,7 @@ class ModelSwitch(PlainVote):
     batch: int = 5
 
     def __post_init__(self) -> None:
-        check_count("batch", self.batch)
+        _check_count("batch", self.batch)
 
     def _agreed(self, tally: Tally) -> bool:
         return len(tally.answers) >= self.batch and _unanimous(tally.answers)

@@ -33,7 +33,9 @@ class Weighted:
             return decision
         # The rule expects each new sample to add one vote, and a well-scored one adds more.
         launch = [
-            max(0, ceil((count + (flying := tally.pending - tally.late)) / DECISIVE_WEIGHT) - flying)
+            max(
+                0, ceil((count + (flying := tally.pending - tally.late)) / DECISIVE_WEIGHT) - flying
+            )
             for count, tally in zip(decision.launch, tallies, strict=False)
         ]
         return decision._replace(launch=launch)

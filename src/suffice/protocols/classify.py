@@ -1,6 +1,5 @@
 """vLLM's /classify route: a conversation in, and a reward model's score out as a reply's text."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -28,12 +27,12 @@ class ClassifyCodec:
 
     def decode(self, document: object, request: Request, headers: Mapping[str, str]) -> Reply:
         match document:
-            case {"data": [{"probs": [float(score) | int(score)]}]} if math.isfinite(score):
-                prompt = read_count(document.get("usage"), "prompt_tokens")
+            case {"data": [{"probs": [float(score) | int(score)]}], **rest}:
+                prompt = read_count(rest.get("usage"), "prompt_tokens")
                 return Reply([Choice(repr(score))], None if prompt is None else Tokens(prompt, 0))
             case {"data": [{"probs": [_, _, *_]}]}:
                 raise InputError(
-                    f"{self.endpoint.model} has several classes, and a reward model gives one score."
+                    f"{self.endpoint.model} has several classes, but a reward is one number."
                 )
             case {"error": _}:
                 raise Reported(document)
