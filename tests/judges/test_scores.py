@@ -5,6 +5,7 @@ import random
 import pytest
 
 from suffice import Budget, Judge, Meaning, RewardModel, Solver, solve
+from suffice.backends import Choice, Reply, Tokens
 from suffice.bench.replay import replay
 from suffice.control import Adaptive, BestOfN, Fixed
 from suffice.control.scores import Scale, ScoreHistory
@@ -151,6 +152,16 @@ async def test_judges_keep_within_the_budget(tokens, is_total):
         results = [await solver.solve("Why?", limit)]
         assert results[0].answer
     assert sum(result.usage.tokens for result in results) <= tokens
+
+
+async def test_a_judge_that_ignores_its_cap_passes_the_budget_by_one_call_at_most():
+    judge = FakeModel([Reply([Choice("Verdict: yes")], Tokens(100, 30_000))])
+    model = FakeModel(says(7), max_tokens=10)
+    budget = Budget(samples=8, tokens=25_000)
+    for _ in range(20):  # Once its replies are known, samples go together.
+        await solve("?", model=model)
+    result = await solve("?", budget, model=model, score=Judge(judge), controller=Fixed())
+    assert (result.usage.samples > 1, len(judge.requests)) == (True, 1)
 
 
 async def test_scores_are_stored_recorded_and_not_bought_again(tmp_path):

@@ -27,7 +27,7 @@ from suffice.control.billing import Margins
 from suffice.control.poll import Offer
 from suffice.errors import BackendError, InputError
 from suffice.result import Call, Sample, Usage
-from suffice.strategies import Shape
+from suffice.strategies import NoReply, Shape
 from suffice.strategies.arm import Arm
 
 _AMPLE = 200
@@ -47,7 +47,10 @@ def is_tight(models: Sequence[Model], budget: Budget, total: Ledger | None, size
 
 
 class SampleMeter:
-    """One sample's calls, from this run and earlier ones. They take turns if `one_at_a_time`."""
+    """One sample's calls, from this run and earlier ones. They take turns if `one_at_a_time`.
+
+    `judges_turn` is shared by the question's samples, for judges' calls that must take turns.
+    """
 
     def __init__(
         self,
@@ -56,8 +59,9 @@ class SampleMeter:
         recall: Recall | None,
         *,
         one_at_a_time: bool = False,
+        judges_turn: asyncio.Lock | None = None,
     ) -> None:
-        self._context, self._recall = context, recall
+        self._context, self._recall, self._judges_turn = context, recall, judges_turn
         self._turn = asyncio.Lock() if one_at_a_time else None
         self._made: list[Call] = []
         self._books = SampleBooks(reservation, recall.log if recall else None, self._made.append)
@@ -102,8 +106,15 @@ class SampleMeter:
         """Once the strategy is over. The judge's own cap takes the place of the sample's."""
         self._is_judging = True
         self._books.on_call = lambda call: self._made.append(call._replace(judging=True))
-        if self._books.reservation and judge.max_tokens:
-            self._books.reservation.cap = judge.max_tokens
+        reservation, verdict = self._books.reservation, costs.worst_calls(judge, 0)
+        if reservation and judge.max_tokens and self._judges_turn:
+            reservation.cap = judge.max_tokens
+            if reservation.largest_cap(verdict) < caps.possible_reply(judge, judge.max_tokens):
+                # As with samples, a server that ignores caps then passes a limit by one call only.
+                async with self._judges_turn:
+                    if reservation.largest_cap(verdict) < costs.likely_reply(judge):
+                        raise NoReply("budget", "The budget can't cover a verdict.")
+                    return await self.call(judge, messages, judge.params)
         return await self.call(judge, messages, judge.params)
 
     async def cancel_calls(self) -> None:
@@ -192,7 +203,7 @@ class Meter:
         judges: Sequence[Model],
     ) -> None:
         self._setup, self._context, self._share = setup, context, share
-        self._has_judges = bool(judges)
+        self._judges_turn = asyncio.Lock() if judges else None
         self._arms = [
             _ArmCosts(arm, context.sizes, text, judges)
             for arm, text in zip(setup.arms, instructions, strict=True)
@@ -228,7 +239,7 @@ class Meter:
         # A longer strategy's calls differ from each other, so its samples share less.
         is_plain = spent.arm.shape.calls == 1
         margins = self._context.sharing.margins(spent.arm.model) if is_plain else Margins()
-        if self._has_judges:
+        if self._judges_turn:
             margins = spent.with_judging(margins, in_usd=bool(self._setup.prices))
         if mean := spent.mean:
             tokens, usd = mean
@@ -252,7 +263,13 @@ class Meter:
             reservation, is_exposed = reserved
         self._own.take_samples(not prepaid)
         self._in_flight += 1
-        return SampleMeter(self._context, reservation, recall, one_at_a_time=is_exposed)
+        return SampleMeter(
+            self._context,
+            reservation,
+            recall,
+            one_at_a_time=is_exposed,
+            judges_turn=self._judges_turn,
+        )
 
     def close(self, arm: int, meter: SampleMeter, sample: Sample) -> None:
         meter.close()
