@@ -12,7 +12,7 @@ def by_first_word(messages):
     shown = shown_in(messages)
     topic = shown["new_reply"].split()[0]
     same = [each["id"] for each in shown["earlier_replies"] if each["reply"].split()[0] == topic]
-    return str(same[0]) if same else "none"
+    return f"Yes, id {same[0]}." if same else "No"
 
 
 def sorter(**settings):

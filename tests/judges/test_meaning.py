@@ -34,7 +34,7 @@ def first_id(request):
         lambda request: "",
         lambda request: "1",
         lambda request: "yes",
-        lambda request: f"Not {first_id(request)}",
+        lambda request: f"No, {first_id(request)}",
         lambda request: f"{first_id(request)} or none",
         lambda request: f"<think>{first_id(request)}",
         lambda request: str(first_id(request) % 900 + 101),

@@ -17,10 +17,11 @@ _TASK = (
     "conclusion and no fact in one contradicts the other. Wording, order and length don't matter."
 )
 _ASK = (
-    "Which of the earlier replies is the same as the new reply? Write only its id, or the word "
-    "none if there is no such reply or you are unsure."
+    "Does the new reply give the same answer as one of the earlier replies? If not, or if you are "
+    'unsure, write only "No". If it does, write only "Yes" and that reply\'s id.'
 )
-_VERDICT = re.compile(r"""[\s*`"']*(?:id:?\s*)?(\d{3})[\s*`"'.]*""", re.IGNORECASE)
+"""Asked which reply matches, a small model names one whatever they say. Asked this, it says no."""
+_VERDICT = re.compile(r"""[\s*`"']*(?:yes\W+)?(?:id\W*)?(\d{3})[\s*`"'.)]*""", re.IGNORECASE)
 
 
 class Meaning:
