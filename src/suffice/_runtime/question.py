@@ -58,7 +58,12 @@ class QuestionRun:
         self._readers = [
             reader_for(arm.strategy.kind) if arm.strategy.kind else reader for arm in setup.arms
         ]
-        self._controller, self._heading, self._judging = setup.controller, reader.heading, None
+        self._controller, self._heading = setup.controller, reader.heading
+        self._lesson = self._judging = None
+        if setup.lessons:
+            asked = question.given, self._kind
+            self._lesson = setup.lessons.begin(budget, asked, setup.notebook, log)
+            self._controller = self._lesson.controller
         if setup.scorer or isinstance(self._kind, Meaning):
             self._judging = Judging(question, self._kind, setup.scorer)
         self._poll = poll = Poll(self._rule(), len(setup.arms))
@@ -138,7 +143,8 @@ class QuestionRun:
         sizes = PromptSizes(question, partial(is_tight, setup.models, budget, total))
         samples = len(setup.arms) if all(self._votes.greedy) else budget.samples or math.inf
         calls = samples * max([arm.shape.calls for arm in setup.arms])
-        sharing = PromptSharing(question, sizes, calls, hurry=setup.is_hurried)
+        is_alike = len(setup.arms) == setup.arms[0].shape.calls == 1
+        sharing = PromptSharing(question, sizes, calls, hurry=setup.is_hurried, is_alike=is_alike)
         return CallContext(question.text, self._clock, sizes, sharing, self._on_send)
 
     async def _ask_batch(self, share: Share, decision: Decision, arms: Sequence[int]) -> int:
@@ -260,6 +266,8 @@ class QuestionRun:
             self._judging.teach(self._poll.tallies, is_over=True)
         seconds = self._clock.elapsed
         self.result = result = conclude(self._poll, self._votes, self._trace, seconds, stop, error)
+        if self._lesson:
+            self._lesson.end(result)
         log(logging.INFO, "question", stop_reason=result.stop_reason, usage=result.usage)
         if self._setup.on_result and inspect.isawaitable(told := self._setup.on_result(result)):
             await told
