@@ -64,6 +64,14 @@ async def test_one_sample_is_enough_once_the_score_has_shown_that_it_is():
     assert {result.stop_reason for result in late} == {"settled"}
 
 
+async def test_several_models_keep_to_the_first_and_take_no_profile():
+    models = [FakeModel([says(3), says(7), says(7)], name="a"), FakeModel(says(3), name="b")]
+    solver = Solver(models, score=value_of)
+    assert ((await solver.solve("Which?")).answer, solver.savings) == ("7", None)
+    with pytest.raises(InputError, match="takes no score"):
+        Solver(models, score=value_of, profile=solver.profile)
+
+
 def scale_after(score):
     rng, history = random.Random(0), ScoreHistory()
     for _ in range(500):
@@ -151,6 +159,7 @@ async def test_judges_keep_within_the_budget(tokens, is_total):
     else:
         results = [await solver.solve("Why?", limit)]
         assert results[0].answer
+    assert "error" not in [result.stop_reason for result in results]
     assert sum(result.usage.tokens for result in results) <= tokens
 
 

@@ -41,9 +41,7 @@ class Weighted:
         return decision._replace(launch=launch)
 
     def verdict(self, tallies: Sequence[Tally]) -> Verdict:
-        verdict = self.rule.verdict(self._weighted(tallies))
-        # A profile's chance of being right was fitted to votes that count alike.
-        return verdict._replace(votes=dict(pooled(tallies)), p_correct=None)
+        return self.rule.verdict(self._weighted(tallies))._replace(votes=dict(pooled(tallies)))
 
     def _weighted(self, tallies: Sequence[Tally]) -> list[Tally]:
         scores = [vote.score for t in tallies for vote in t.votes if vote.answer is not None]

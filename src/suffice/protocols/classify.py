@@ -4,15 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from suffice._messages import Choice, Reply, Request, Tokens
-from suffice.errors import BackendError, InputError
-from suffice.protocols.base import Collector, Garbled, Reported, read_count
+from suffice.errors import InputError
+from suffice.protocols.base import Codec, Collector, Garbled, Reported, read_count
 from suffice.protocols.endpoint import Endpoint
-from suffice.protocols.failures import Failure
 
 
-class ClassifyCodec:
+class ClassifyCodec(Codec):
     path = "/classify"
-    stream = False
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
@@ -37,6 +35,3 @@ class ClassifyCodec:
             case {"error": _}:
                 raise Reported(document)
         raise Garbled("the body holds no score")
-
-    def error(self, failure: Failure, request: Request, sent: Mapping[str, Any]) -> BackendError:
-        return failure.error(self.endpoint, request)
