@@ -30,7 +30,7 @@ class CallContext:
         """For one call whose prompt isn't built on the question's, so that its size is its own."""
         question = Question.parse(list(messages))
         sizes = PromptSizes(question, lambda _: True)
-        sharing = PromptSharing(question, sizes, 1, hurry=True, is_alike=True)
+        sharing = PromptSharing(question, sizes, 1, self.clock.seconds, hurry=True, is_alike=True)
         return CallContext(self.affinity, self.clock, sizes, sharing, self.on_send)
 
     def send(self, model: Model, attempt: Attempt) -> Awaitable[Reply]:
