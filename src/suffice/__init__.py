@@ -10,6 +10,7 @@ from suffice._solver import Solver, solve, solve_sync
 from suffice.answers import Structured, extract_answer, same_answer
 from suffice.control import Profile, Savings
 from suffice.errors import SufficeError
+from suffice.judges import Judge, Meaning, RewardModel
 from suffice.result import Result
 from suffice.strategies.arm import Arm
 
@@ -17,9 +18,12 @@ __all__ = [
     "Arm",
     "Budget",
     "Dispute",
+    "Judge",
+    "Meaning",
     "Model",
     "Profile",
     "Result",
+    "RewardModel",
     "Savings",
     "Solver",
     "Structured",

@@ -22,6 +22,7 @@ from suffice.control import Adaptive, Controller, Profile, Savings
 from suffice.control.learner import Learner
 from suffice.control.planning import TOLERANCE
 from suffice.errors import BackendError, InputError
+from suffice.judges.scorers import Score, as_scorer
 from suffice.recording import RecordedQuestion, read_recording
 from suffice.result import Result, Usage
 from suffice.strategies.arm import Arm, Models, Strategies, paired
@@ -42,6 +43,7 @@ class VoteSettings(TypedDict, total=False):
     hurry: bool
     abstain: bool
     check: Check | None
+    score: Score | None
     on_result: Callable[[Result], object] | None
 
 
@@ -62,7 +64,8 @@ class Solver:
         strategies: Names such as "cot" or "debate(rounds=3)", or coroutine functions. Each model
             is paired with each.
         kind: The kind of answer: "auto", "number", "math", "choice", "yesno", "text" or
-            "tool_call"; a pydantic model or a JSON schema; or a function of the reply.
+            "tool_call"; a pydantic model or a JSON schema; `Meaning(judge)`; or a function of
+            the reply, which may be async.
         system: A system prompt for every question.
         profile: A `Profile` or its path, by which to route between arms from the start.
         learn: With several arms, find out from the traffic when cheaper ones can stand in for the
@@ -74,6 +77,8 @@ class Solver:
         abstain: Give no answer to a question that stops as "hard".
         controller: Another rule in place of the default one, which the last six settings tune.
         check: A function of (answer, reply), which may be async. False takes the vote away.
+        score: Weighs each vote: a `Judge`, a `RewardModel`, or a function of (question, reply),
+            which may be async. Higher is better, on any scale.
         on_result: Called with the `Result` of every question that has started, however it ends.
             It may be async.
     """
@@ -93,6 +98,7 @@ class Solver:
         abstain: bool = False,
         controller: Controller | None = None,
         check: Check | None = None,
+        score: Score | None = None,
         on_result: Callable[[Result], object] | None = None,
     ) -> None:
         reader_for(kind)  # An unknown kind fails now.
@@ -109,9 +115,14 @@ class Solver:
         else:
             learn = False
         if isinstance(controller, Adaptive):
+            if controller.profile and score is not None:
+                raise InputError(
+                    "A profile routes by votes that count alike, so it takes no score."
+                )
             controller = controller.for_arms(names)
-        self._setup = setup = Setup(arms, controller, kind, system, check, on_result)
-        if learn and len(arms) > 1 and isinstance(controller, Adaptive):
+        scorer = None if score is None else as_scorer(score)
+        self._setup = setup = Setup(arms, controller, kind, system, check, on_result, scorer)
+        if learn and not scorer and len(arms) > 1 and isinstance(controller, Adaptive):
             lessons = Lessons(Learner(names, controller), is_priced=bool(setup.prices))
             self._setup = replace(setup, lessons=lessons)
         self._entered: list[AsyncExitStack] = []

@@ -32,6 +32,8 @@ class Call(NamedTuple):
     """An earlier run made it."""
     choice: Choice | None = None
     """The reply with its tool calls and reasoning, if one came."""
+    judging: bool = False
+    """It went to a judge or a reward model, about the sample's reply."""
 
     @property
     def replied(self) -> bool:
@@ -61,10 +63,10 @@ class Sample(NamedTuple):
 
     @property
     def vote(self) -> Vote:
-        """Its tokens are those of the calls that replied."""
+        """Its tokens are those of the calls that replied, and not its judges'."""
         prompt = completion = 0
         for call in self.calls:
-            if call.replied:
+            if call.replied and not call.judging:
                 prompt += call.tokens.prompt
                 completion += call.tokens.completion
         return Vote(self.answer, prompt, completion, self.score)

@@ -14,6 +14,8 @@ from suffice._runtime.resume import Notebook
 from suffice.answers import Kind
 from suffice.control import Adaptive, Controller
 from suffice.errors import InputError
+from suffice.judges import judge_models
+from suffice.judges.scorers import Scorer
 from suffice.result import Progress, Result, Sample, Usage
 from suffice.strategies.arm import Arm
 
@@ -52,6 +54,7 @@ class Setup:
     system: str | None
     check: Check | None
     on_result: Callable[[Result], object] | None
+    scorer: Scorer | None = None
     answers_all: bool = True
     """Under a total, every question gets a sample. If not, requests count as they are made."""
     lessons: Lessons | None = None
@@ -83,7 +86,8 @@ class Setup:
 
     @cached_property
     def models(self) -> list[Model]:
-        return list(dict.fromkeys(model for arm in self.arms for model in arm.models))
+        own = [model for arm in self.arms for model in arm.models]
+        return list(dict.fromkeys(own + judge_models(self.kind, self.scorer)))
 
     def check_priced(self, budget: Budget | None) -> None:
         if budget and budget.usd is not None:

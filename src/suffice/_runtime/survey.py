@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 from suffice._budget import check_positive
 from suffice._question import Item, Question
-from suffice._runtime.costs import likely_sample, worst_sample
+from suffice._runtime.costs import likely_judging, likely_reply, likely_sample, worst_sample
 from suffice._runtime.prompts import PromptSizes
 from suffice._runtime.setup import Setup
 from suffice.answers import reader_for
 from suffice.control import Decision, Tally, Verdict
 from suffice.control.counting import vote
 from suffice.errors import InputError
+from suffice.judges import judge_models
 from suffice.recording import RecordedArm, RecordedQuestion
 from suffice.result import Result, Vote
 
@@ -102,12 +103,13 @@ class Estimate(NamedTuple):
     """A guess: replies as long as the model's so far, or 256 tokens if there are none yet."""
     usd: float | None
     most_usd: float | None
-    """A bound. It is None without max_tokens, since then only a budget limits the bill."""
+    """A bound. It is None with a judge or without max_tokens: only a budget then limits it."""
 
 
 def estimate(setup: Setup, items: Iterable[Item], samples: Sequence[int]) -> Estimate:
     count, tokens, usd, most = 0, 0.0, 0.0, 0.0
     caps = {arm: max(model.max_tokens or 0 for model in arm.models) for arm in setup.arms}
+    judges = judge_models(setup.kind, setup.scorer)
     for item in items:
         if item.error:
             continue
@@ -119,11 +121,14 @@ def estimate(setup: Setup, items: Iterable[Item], samples: Sequence[int]) -> Est
             likely = likely_sample(arm, prompt_of(arm.model).likely)
             tokens, usd = tokens + n * likely[0], usd + n * likely[1]
             most += n * worst_sample(arm, arm.shape, prompt_of).at(cap)[1]
+            for judge in judges:
+                likely = likely_judging(judge, prompt_of(judge).likely, likely_reply(arm.model))
+                tokens, usd = tokens + n * likely[0], usd + n * likely[1]
     priced = all(model.price for model in setup.models)
-    bounded = priced and all(model.max_tokens for model in setup.models)
+    bounded = priced and not judges and all(model.max_tokens for model in setup.models)
     return Estimate(
         count * sum(samples),
-        count * sum(n * arm.shape.calls for arm, n in zip(setup.arms, samples, strict=True)),
+        count * sum(n * (a.shape.calls + len(judges)) for a, n in zip(caps, samples, strict=True)),
         round(tokens),
         usd if priced else None,
         most if bounded else None,

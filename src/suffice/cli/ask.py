@@ -9,7 +9,7 @@ import orjson
 
 from suffice._output import printable
 from suffice._runtime.setup import Watcher
-from suffice.cli import options
+from suffice.cli import judging, options
 from suffice.cli.display import cost
 from suffice.cli.signals import interruptible
 from suffice.result import Progress, Result
@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     options.add_model_options(parser)
     options.add_vote_options(parser)
+    judging.add_rule_options(parser)
 
 
 async def run(args: argparse.Namespace) -> int:

@@ -11,7 +11,7 @@ from suffice._budget import DEFAULT_SAMPLES, Budget
 from suffice._model import TIERS, Model, default_source
 from suffice._solver import Solver, VoteSettings
 from suffice.answers import KINDS
-from suffice.cli import data
+from suffice.cli import data, judging
 from suffice.control import Profile
 from suffice.control.planning import TOLERANCE
 from suffice.errors import InputError
@@ -88,6 +88,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     add("--concurrency", type=int, default=64, metavar="N", help="calls at once (default: 64)")
     add("--rpm", type=int, metavar="N", help="requests a minute")
     add("--tpm", type=int, metavar="N", help="tokens a minute")
+    judging.add_options(parser, price)
 
     add = parser.add_argument_group("many processes, and tracing").add_argument
     add(
@@ -181,6 +182,8 @@ def models_from(args: argparse.Namespace) -> list[Model]:
 def settings_from(args: argparse.Namespace, models: Sequence[Model] = ()) -> VoteSettings:
     """`Solver`'s keyword arguments. Spans name the provider and settings of these `models`."""
     settings: VoteSettings = {"kind": args.kind, "system": args.system}
+    if models:
+        settings |= judging.settings_from(args, models[0], _key_in(args.judge_key_env))
     if args.strategy:
         settings["strategies"] = args.strategy
     if "effort" in args:
@@ -196,7 +199,7 @@ def settings_from(args: argparse.Namespace, models: Sequence[Model] = ()) -> Vot
 
 def solver_from(args: argparse.Namespace) -> Solver:
     models = models_from(args)
-    return Solver(models, **settings_from(args, models))
+    return Solver(models, controller=judging.controller_from(args), **settings_from(args, models))
 
 
 def _cluster_part(args: argparse.Namespace, kind: str, option: str, *details: str) -> Any:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from suffice._solver import Solver
-from suffice.cli import options
+from suffice.cli import judging, options
 from suffice.cli.display import cost, say, with_progress
 from suffice.cli.results import Summary, fields_of, needs_grading
 from suffice.cli.signals import cancelled_by_signals, interruptible
@@ -35,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_data_options(parser)
     options.add_model_options(parser)
     options.add_vote_options(parser)
+    judging.add_rule_options(parser)
     options.add_ray_options(parser)
 
 

@@ -4,6 +4,7 @@ from suffice.control.adaptive import Adaptive
 from suffice.control.advised import JudgedDifficulty, ModelsChoice
 from suffice.control.billing import Billing
 from suffice.control.certified import Certified
+from suffice.control.picking import BestOfN, FirstToPass
 from suffice.control.profile import Profile
 from suffice.control.rivals import ESC, AdaptiveConsistency, Fixed, LeadBy, ModelSwitch
 from suffice.control.savings import Savings
@@ -13,10 +14,12 @@ __all__ = [
     "ESC",
     "Adaptive",
     "AdaptiveConsistency",
+    "BestOfN",
     "Billing",
     "Certified",
     "Controller",
     "Decision",
+    "FirstToPass",
     "Fixed",
     "JudgedDifficulty",
     "LeadBy",

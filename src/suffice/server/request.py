@@ -10,7 +10,7 @@ import orjson
 from suffice._budget import UNSTATED_SAMPLES, Budget, as_budget, check_positive
 from suffice._messages import NATIVE, Choice, Message
 from suffice._question import Question
-from suffice.answers import KINDS, KindName
+from suffice.answers import KINDS, Kind
 from suffice.errors import InputError
 from suffice.protocols.base import WRONG_SHAPE
 from suffice.protocols.caller import CallerCodec
@@ -58,7 +58,7 @@ class ChatRequest:
     """What `response_format` asks for. Empty for any JSON object, and None for text."""
     offers_tools: bool
     budget: Budget
-    kind: KindName | None
+    kind: Kind | None
     fields: tuple[str, ...] | None
     workload: str | None = None
     """The caller's name for the requests that should share what is learnt."""

@@ -1,6 +1,7 @@
 """The served models, and a request's way from its messages to the sample that answers it."""
 
 import asyncio
+import inspect
 import os
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, nullcontext
@@ -15,7 +16,10 @@ from suffice._runtime.setup import Check
 from suffice._solver import Path, Solver, VoteSettings
 from suffice.cluster.quota import met_shared_cap
 from suffice.control import Adaptive, Savings
+from suffice.control.weighted import weighted
 from suffice.errors import InputError, SufficeError
+from suffice.judges import Meaning
+from suffice.judges.scorers import as_scorer
 from suffice.result import Result, Sample
 from suffice.server.as_given import AsGiven
 from suffice.server.errors import NO_RETRY, ApiError
@@ -59,6 +63,11 @@ class Served:
         if "controller" in settings:
             raise InputError("The proxy chooses its own controller.")
         self._models, self._kind = models, settings.get("kind", "auto")
+        self._kind_for_all = None
+        """A kind that makes a vote of any text, so that no request need be vetted for one."""
+        if isinstance(self._kind, Meaning) or inspect.iscoroutinefunction(self._kind):
+            self._kind_for_all, self._kind = self._kind, "auto"
+        self._scorer = as_scorer(score) if (score := settings.get("score")) else None
         self._passed_on: _PassedOn = {
             "system": settings.get("system"),
             "check": settings.get("check"),
@@ -85,6 +94,9 @@ class Served:
 
     async def answer(self, request: ChatRequest) -> Outcome:
         models = [_as_asked(model, request) for model in self._models]
+        is_open = request.wants_text and not request.names_its_answer
+        own_kind = self._kind_for_all if is_open else None
+        request = replace(request, kind=own_kind) if own_kind else request
         plain = AsGiven(request, request.kind or self._kind)
         is_prose = (
             request.wants_text and not request.names_its_answer and asks_for_prose(request.prompt)
@@ -103,7 +115,12 @@ class Served:
             lesson = lessons.begin(request.budget)
             controller = replace(controller, voting=lesson.controller, stands_in=lesson.stands_in)
 
-        solver = Solver(arms, kind=plain.reader, controller=controller, **self._passed_on)
+        if scorer := None if is_prose else self._scorer:
+            # Callers' workloads differ, so what one has shown can't make one vote enough.
+            scale = scorer.history.scale._replace(is_decisive=False)
+            controller = replace(controller, voting=weighted(controller.voting, scale))
+        kind = own_kind or plain.reader
+        solver = Solver(arms, kind=kind, controller=controller, score=scorer, **self._passed_on)
         taught = None
         try:
             await asyncio.sleep(0)  # Others get a turn between reading a large body and sending it.
@@ -123,7 +140,7 @@ class Served:
             result = replace(result, trace=own) if any(map(_reply_of, own)) else result
 
         # If most replies gave no short answer, the odd one that did doesn't speak for them.
-        unread = sum(sample.outcome == "no_answer" for sample in result.samples)
+        unread = 0 if own_kind else sum(s.outcome == "no_answer" for s in result.samples)
         is_outnumbered = request.wants_text and 0 < max(result.votes.values(), default=0) < unread
         choice = _winner(result, wants_json=request.schema is not None, unread=is_outnumbered)
         if choice.finish in ("length", "refused"):
@@ -185,7 +202,7 @@ def _winner(result: Result, *, wants_json: bool, unread: bool) -> Choice:
 
 
 def _reply_of(sample: Sample) -> Choice | None:
-    replies = [call for call in sample.calls if call.replied]
+    replies = [call for call in sample.calls if call.replied and not call.judging]
     if not replies or sample.outcome in ("cancelled", "backend_failed", "rejected"):
         return None
     if sample.outcome == "budget" and replies[-1].finish != "length":

@@ -12,6 +12,7 @@ import orjson
 from suffice._messages import Choice, Message, Tokens
 from suffice._model import Model
 from suffice._question import Item
+from suffice._runtime.resume import Judges
 from suffice.answers import Kind, Structured, schemas
 from suffice.result import Call, Sample, Usage
 from suffice.store.database import Database, Path
@@ -115,12 +116,17 @@ class StoredQuestion:
             outcome,
             check,
             instruction,
+            grouped_by,
+            answer,
+            scored_by,
+            score,
             _,
             number,
             key,
             *call,
         ) in await self.store.database.read(
-            "SELECT arm_key, outcome, checked_by, instruction, calls.* FROM samples "
+            "SELECT arm_key, outcome, checked_by, instruction, grouped_by, answer, scored_by, "
+            "score, calls.* FROM samples "
             "JOIN calls ON sample = samples.id WHERE question = ? ORDER BY sample, calls.id",
             self.key,
         ):
@@ -130,6 +136,7 @@ class StoredQuestion:
             if number not in samples:
                 wording = wording if instruction is None else instruction
                 stored = StoredSample(self, self._arms[arm], number, wording, outcome, check)
+                stored.groups, stored.scores = {grouped_by: answer}, {scored_by: score}
                 samples[number] = arm, stored
             samples[number][1].remember(key, _call(*call))
         return list(samples.values())
@@ -166,6 +173,9 @@ class StoredSample:
     ) -> None:
         self.past: list[tuple[bytes, Call]] = []
         self.instruction, self.finished = instruction, outcome is not None
+        self.groups: Mapping[str | None, str] = {}
+        self.scores: Mapping[str | None, float] = {}
+        """What an earlier run's judges said, by their names."""
         self._outcome, self._checked_by = outcome, checked_by
         self._store, self._question, self._arm = question.store, question.key, arm
         self._number = number
@@ -182,9 +192,11 @@ class StoredSample:
         database = self._store.database
         if not self._started:
             self._started = True
+            self.groups, self.scores = {}, {}  # The reply may be about to change.
             database.write(
-                "INSERT INTO samples VALUES (?, ?, ?, ?, 1, NULL, NULL, ?, NULL, NULL) "
-                "ON CONFLICT DO UPDATE SET starts = starts + 1, outcome = NULL, answer = NULL",
+                "INSERT INTO samples VALUES (?, ?, ?, ?, 1, NULL, NULL, ?, NULL, NULL, NULL, NULL) "
+                "ON CONFLICT DO UPDATE SET starts = starts + 1, outcome = NULL, answer = NULL, "
+                "score = NULL",
                 self._number,
                 self._question,
                 *self._arm,
@@ -206,13 +218,20 @@ class StoredSample:
         was_checked = check and check == self._checked_by and self._outcome != "no_answer"
         return self._outcome != "rejected" if was_checked else None
 
-    def ended(self, sample: Sample, check: str | None) -> None:
+    def verdicts(self, judges: Judges) -> tuple[str | None, float | None]:
+        return self.groups.get(judges.grouping), self.scores.get(judges.scoring)
+
+    def ended(self, sample: Sample, check: str | None, judges: Judges) -> None:
+        """A run without a score keeps the one that an earlier run paid for."""
         self._store.database.write(
-            "UPDATE samples SET outcome = ?, answer = ?, score = ?, checked_by = ? WHERE id = ?",
+            "UPDATE samples SET outcome = ?, answer = ?, score = ifnull(?, score), checked_by = ?, "
+            "grouped_by = ?, scored_by = ifnull(?, scored_by) WHERE id = ?",
             sample.outcome,
             sample.answer,
             sample.score,
             check,
+            judges.grouping,
+            None if sample.score is None else judges.scoring,
             self._number,
         )
 

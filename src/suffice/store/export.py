@@ -10,6 +10,7 @@ from typing import Any
 
 import orjson
 
+from suffice._runtime.resume import JUDGES_KEY
 from suffice.errors import StoreError
 from suffice.recording import RecordedArm, RecordedQuestion
 from suffice.result import Vote
@@ -20,6 +21,7 @@ SELECT questions.rowid, questions.id, questions.question, gold, other_golds, kin
        answer, sum(prompt_tokens), sum(completion_tokens), score
 FROM questions JOIN samples ON samples.question = questions.key JOIN calls ON sample = samples.id
 WHERE outcome IS NOT NULL AND outcome != 'copy' AND finish NOT IN ('error', 'cancelled')
+      AND substr(calls.key, 1, length(?1)) != ?1
 GROUP BY questions.rowid, samples.id ORDER BY questions.rowid, samples.id
 """
 
@@ -29,7 +31,7 @@ def export_recording(path: Path) -> Iterator[RecordedQuestion]:
     if not os.path.isfile(path):
         raise StoreError(f"There is no store at {path}.")
     with closing(connect(path)) as connection, explained(path):
-        rows = connection.execute(_SAMPLES)
+        rows = connection.execute(_SAMPLES, [JUDGES_KEY])
         for (number, id_, question, gold, others, kind), group in groupby(
             rows, itemgetter(*range(6))
         ):
