@@ -19,7 +19,7 @@ from suffice._runtime.call import MeteredCall, SampleBooks
 from suffice._runtime.context import CallContext
 from suffice._runtime.ledger import Ledger, Reservation
 from suffice._runtime.prompts import PromptSizes
-from suffice._runtime.resume import Recall
+from suffice._runtime.resume import Recall, SampleLog
 from suffice._runtime.setup import Setup
 from suffice._tasks import cancel_and_wait
 from suffice._tokens import TokenRange
@@ -27,7 +27,7 @@ from suffice.control.billing import Margins
 from suffice.control.poll import Offer
 from suffice.errors import BackendError, InputError
 from suffice.result import Call, Sample, Usage
-from suffice.strategies import Shape
+from suffice.strategies import NoReply, Shape
 from suffice.strategies.arm import Arm
 
 _AMPLE = 200
@@ -47,7 +47,10 @@ def is_tight(models: Sequence[Model], budget: Budget, total: Ledger | None, size
 
 
 class SampleMeter:
-    """One sample's calls, from this run and earlier ones. They take turns if `one_at_a_time`."""
+    """One sample's calls, from this run and earlier ones. They take turns if `one_at_a_time`.
+
+    `judges_turn` is shared by the question's samples, for judges' calls that must take turns.
+    """
 
     def __init__(
         self,
@@ -56,17 +59,23 @@ class SampleMeter:
         recall: Recall | None,
         *,
         one_at_a_time: bool = False,
+        judges_turn: asyncio.Lock | None = None,
     ) -> None:
-        self._context, self._recall = context, recall
+        self._context, self._recall, self._judges_turn = context, recall, judges_turn
         self._turn = asyncio.Lock() if one_at_a_time else None
         self._made: list[Call] = []
         self._books = SampleBooks(reservation, recall.log if recall else None, self._made.append)
+        self._is_judging = False
         self._active: dict[MeteredCall, asyncio.Task[Any] | None] = {}
         self.last_failure: BackendError | None = None
 
     @property
     def calls(self) -> Sequence[Call]:
         return (*self._recall.calls, *self._made) if self._recall else tuple(self._made)
+
+    @property
+    def log(self) -> SampleLog | None:
+        return self._books.log
 
     @property
     def sent_at(self) -> float:
@@ -78,10 +87,11 @@ class SampleMeter:
     ) -> Choice:
         key = b""
         if self._recall:
-            key, stored = self._recall.find(model, messages)
+            key, stored = self._recall.find(model, messages, judging=self._is_judging)
             if stored:
                 return stored
-        call = MeteredCall(self._context, self._books, model, messages, params, key)
+        context = self._context.apart(messages) if self._is_judging else self._context
+        call = MeteredCall(context, self._books, model, messages, params, key)
         self._active[call] = asyncio.current_task()
         try:
             if self._turn is None:
@@ -91,6 +101,21 @@ class SampleMeter:
         finally:
             del self._active[call]
             self.last_failure = call.last_failure or self.last_failure
+
+    async def call_judge(self, judge: Model, messages: Sequence[Message]) -> Choice:
+        """Once the strategy is over. The judge's own cap takes the place of the sample's."""
+        self._is_judging = True
+        self._books.on_call = lambda call: self._made.append(call._replace(judging=True))
+        reservation, verdict = self._books.reservation, costs.worst_calls(judge, 0)
+        if reservation and judge.max_tokens and self._judges_turn:
+            reservation.cap = judge.max_tokens
+            if reservation.largest_cap(verdict) < caps.possible_reply(judge, judge.max_tokens):
+                # As with samples, a server that ignores caps then passes a limit by one call only.
+                async with self._judges_turn:
+                    if reservation.largest_cap(verdict) < costs.likely_reply(judge):
+                        raise NoReply("budget", "The budget can't cover a verdict.")
+                    return await self.call(judge, messages, judge.params)
+        return await self.call(judge, messages, judge.params)
 
     async def cancel_calls(self) -> None:
         if self._active:
@@ -104,8 +129,11 @@ class SampleMeter:
 class _ArmCosts:
     """What one arm's samples cost on this question."""
 
-    def __init__(self, arm: Arm, sizes: PromptSizes, instruction: str) -> None:
-        self.arm, self._sizes, self._instruction = arm, sizes, instruction
+    def __init__(
+        self, arm: Arm, sizes: PromptSizes, instruction: str, judges: Sequence[Model]
+    ) -> None:
+        self.arm, self._sizes, self._instruction, self._judges = arm, sizes, instruction, judges
+        self._judged_tokens = self._judged_usd = 0.0
         self._tokens = self._usd = 0.0
         self._samples = self._replies = self._reply_tokens = 0
         self._worst: list[costs.WorstCase] = []
@@ -116,6 +144,9 @@ class _ArmCosts:
             whole = self.arm.shape
             shapes = [whole, Shape(whole.essential)] if whole.essential else [whole]
             self._worst = [costs.worst_sample(self.arm, shape, self._prompt) for shape in shapes]
+            if self._judges:
+                judging = [costs.worst_judging(j, self._prompt(j).most) for j in self._judges]
+                self._worst = [sum(judging, self._worst[0]), self._worst[-1]]
         return self._worst
 
     @property
@@ -128,6 +159,15 @@ class _ArmCosts:
     def mean_reply(self) -> float | None:
         return self._reply_tokens / self._replies if self._replies else None
 
+    def with_judging(self, margins: Margins, *, in_usd: bool) -> Margins:
+        """Each sample is judged by a call of its own, however cheaply its prompt is shared."""
+        spent = (self._judged_usd, self._usd) if in_usd else (self._judged_tokens, self._tokens)
+        if not spent[0]:
+            return margins
+        judged = spent[0] / spent[1]
+        sample, round_ = margins.sample * (1 - judged) + judged, margins.round * (1 - judged)
+        return Margins(max(round(sample, 2), 0.01), round(round_, 2))
+
     def guess(self) -> tuple[float, float]:
         return costs.likely_sample(self.arm, self._prompt(self.arm.model).likely)
 
@@ -139,9 +179,13 @@ class _ArmCosts:
         for call in sample.calls:
             if call.replied:
                 self._tokens += call.tokens.prompt + call.tokens.completion
-                self._reply_tokens += call.tokens.completion
                 self._usd += call.usd or 0
-                self._replies += 1
+                if call.judging:
+                    self._judged_tokens += call.tokens.prompt + call.tokens.completion
+                    self._judged_usd += call.usd or 0
+                else:
+                    self._reply_tokens += call.tokens.completion
+                    self._replies += 1
         self._samples += self._replies > before
         self._worst = []  # The reply may have shown the prompt's size, or a dearer tier.
 
@@ -156,10 +200,12 @@ class Meter:
         budget: Budget,
         context: CallContext,
         share: Share | None,
+        judges: Sequence[Model],
     ) -> None:
         self._setup, self._context, self._share = setup, context, share
+        self._judges_turn = asyncio.Lock() if judges else None
         self._arms = [
-            _ArmCosts(arm, context.sizes, text)
+            _ArmCosts(arm, context.sizes, text, judges)
             for arm, text in zip(setup.arms, instructions, strict=True)
         ]
         self._own = Ledger(budget, samples=UNSTATED_SAMPLES)
@@ -193,6 +239,8 @@ class Meter:
         # A longer strategy's calls differ from each other, so its samples share less.
         is_plain = spent.arm.shape.calls == 1
         margins = self._context.sharing.margins(spent.arm.model) if is_plain else Margins()
+        if self._judges_turn:
+            margins = spent.with_judging(margins, in_usd=bool(self._setup.prices))
         if mean := spent.mean:
             tokens, usd = mean
             fits = min(own.tokens / tokens, own.usd / usd if usd else math.inf)
@@ -215,7 +263,13 @@ class Meter:
             reservation, is_exposed = reserved
         self._own.take_samples(not prepaid)
         self._in_flight += 1
-        return SampleMeter(self._context, reservation, recall, one_at_a_time=is_exposed)
+        return SampleMeter(
+            self._context,
+            reservation,
+            recall,
+            one_at_a_time=is_exposed,
+            judges_turn=self._judges_turn,
+        )
 
     def close(self, arm: int, meter: SampleMeter, sample: Sample) -> None:
         meter.close()
