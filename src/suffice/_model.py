@@ -72,6 +72,8 @@ class Model:
             call, since one seed would make every sample the same.
         n: The most samples that may share one request and its prompt. By default they do so
             where that saves money, and 1 turns it off.
+        enforce_schemas: Whether the server should hold replies to the labels or the record given as
+            `kind`. By default, only where it is known to be able to.
         rpm: The most requests a minute. Models with one name, address and key share the lowest.
         tpm: The most tokens a minute, shared likewise.
         concurrency: The most calls at once.
@@ -98,6 +100,7 @@ class Model:
         temperature: float | None = None,
         params: Mapping[str, Any] | None = None,
         n: int | None = None,
+        enforce_schemas: bool | None = None,
         rpm: int | None = None,
         tpm: int | None = None,
         concurrency: int = 64,
@@ -136,6 +139,9 @@ class Model:
         self.backend = workers.host(recipe, traits) if workers else backend
         self.name = name or traits.name
         self.stated_price = _checked_price(price, MARKED_WRITE if traits.marks_cache else 1)
+        self.enforces_schemas = (
+            traits.enforces_schemas if enforce_schemas is None else enforce_schemas
+        )
         if tier and traits.embedded:
             raise InputError(f"{self.name} runs on this machine, so it has no tiers.")
         self._listing = Listing(traits.name, traits.provider, traits.url)

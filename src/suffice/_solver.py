@@ -4,9 +4,12 @@ import asyncio
 from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import replace
+from functools import partial
 from os import PathLike
-from typing import Any, Self, TypedDict, Unpack
+from typing import Any, Generic, Self, TypedDict, Unpack, overload
 from weakref import WeakSet
+
+from typing_extensions import TypeForm, TypeVar
 
 from suffice._budget import DEFAULT_SAMPLES, Budget, as_budget
 from suffice._question import Item, Prompt, Question
@@ -15,8 +18,9 @@ from suffice._runtime.admission import solve_in_turn
 from suffice._runtime.batch import Batch, OnRow
 from suffice._runtime.lessons import Dispute, Lessons
 from suffice._runtime.setup import Check, Setup, Watcher
-from suffice._tasks import run_blocking
-from suffice.answers import Kind, reader_for
+from suffice._tasks import SharedLoop, run_blocking
+from suffice.answers import AUTO, Kind, reader_for
+from suffice.answers.typed import as_text
 from suffice.backends.base import open_all
 from suffice.control import Adaptive, Controller, Profile, Savings
 from suffice.control.learner import Learner
@@ -28,13 +32,12 @@ from suffice.result import Result, Usage
 from suffice.strategies.arm import Arm, Models, Strategies, paired
 
 Path = str | PathLike[str]
+T = TypeVar("T", default=Any)
+U = TypeVar("U", default=Any)
 
 
-class VoteSettings(TypedDict, total=False):
-    """The settings that `Solver` and the proxy share. `Solver` explains each."""
-
+class _Tuning(TypedDict, total=False):
     strategies: Strategies
-    kind: Kind
     system: str | None
     profile: Profile | Path | None
     learn: bool
@@ -47,13 +50,19 @@ class VoteSettings(TypedDict, total=False):
     on_result: Callable[[Result], object] | None
 
 
-class Settings(VoteSettings, total=False):
-    """All of `Solver`'s settings."""
+class VoteSettings(_Tuning, total=False):
+    """The settings that `Solver` and the proxy share. `Solver` explains each."""
+
+    kind: Kind
+
+
+class Settings(_Tuning, total=False):
+    """All of `Solver`'s settings but `kind`, which decides the type of a result."""
 
     controller: Controller | None
 
 
-class Solver:
+class Solver(Generic[T]):
     """Answers questions by sampling its arms until more samples aren't worth their cost.
 
     Inside `async with`, questions share connections. Outside it, each call opens its own.
@@ -64,8 +73,9 @@ class Solver:
         strategies: Names such as "cot" or "debate(rounds=3)", or coroutine functions. Each model
             is paired with each.
         kind: The kind of answer: "auto", "number", "math", "choice", "yesno", "text" or
-            "tool_call"; a pydantic model or a JSON schema; `Meaning(judge)`; or a function of
-            the reply, which may be async.
+            "tool_call"; a `Literal` or an `Enum`, a set of either, `int`, `float`, `Decimal`,
+            `bool` or `date`; a pydantic model or a JSON schema; `Meaning(judge)`; or a function
+            of the reply, which may be async.
         system: A system prompt for every question.
         profile: A `Profile` or its path, by which to route between arms from the start.
         learn: With several arms, find out from the traffic when cheaper ones can stand in for the
@@ -83,12 +93,21 @@ class Solver:
             It may be async.
     """
 
+    # mypy infers a Literal's type only from an overload of its own.
+    @overload
+    def __init__(
+        self, model: Models = ..., *, kind: TypeForm[T], **settings: Unpack[Settings]
+    ) -> None: ...
+    @overload
+    def __init__(
+        self, model: Models = ..., *, kind: Kind[T] = ..., **settings: Unpack[Settings]
+    ) -> None: ...
     def __init__(
         self,
         model: Models = None,
         *,
         strategies: Strategies = "cot",
-        kind: Kind = "auto",
+        kind: Kind = AUTO,
         system: str | None = None,
         profile: Profile | Path | None = None,
         learn: bool = True,
@@ -127,6 +146,7 @@ class Solver:
             self._setup = replace(setup, lessons=lessons)
         self._entered: list[AsyncExitStack] = []
         self._batches: WeakSet[AsyncGenerator[Result, None]] = WeakSet()
+        self._loop = SharedLoop(partial(_connect, self._setup))
 
     @property
     def arms(self) -> Sequence[Arm]:
@@ -166,11 +186,11 @@ class Solver:
             raise InputError("Only a Solver that learns, with several arms, takes labels.")
         if gold is None or not str(gold).strip():
             raise InputError("A label needs the right answer. Leave out a question that has none.")
-        self._setup.lessons.label(question, str(gold))
+        self._setup.lessons.label(question, as_text(gold))
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
-            await self._connect(stack)
+            await _connect(self._setup, stack)
             self._entered.append(stack.pop_all())
         return self
 
@@ -181,11 +201,43 @@ class Solver:
                 if not getattr(batch, "ag_running", False):
                     stack.push_async_callback(batch.aclose)
 
+    def close(self) -> None:
+        """Close the connections that `solve_sync` keeps. They also close with the program."""
+        self._loop.close()
+
+    @overload
+    async def solve(
+        self,
+        question: Prompt,
+        budget: Budget | int = ...,
+        *,
+        kind: None = ...,
+        watch: Watcher | None = ...,
+    ) -> Result[T]: ...
+    @overload
+    async def solve(
+        self,
+        question: Prompt,
+        budget: Budget | int = ...,
+        *,
+        kind: TypeForm[U],
+        watch: Watcher | None = ...,
+    ) -> Result[U]: ...
+    @overload
+    async def solve(
+        self,
+        question: Prompt,
+        budget: Budget | int = ...,
+        *,
+        kind: Kind[U],
+        watch: Watcher | None = ...,
+    ) -> Result[U]: ...
     async def solve(
         self,
         question: Prompt,
         budget: Budget | int = DEFAULT_SAMPLES,
         *,
+        kind: Kind | None = None,
         watch: Watcher | None = None,
     ) -> Result:
         """Answer one question.
@@ -193,15 +245,58 @@ class Solver:
         Args:
             question: A string, or a list of messages in OpenAI's shape.
             budget: The most samples, or a `Budget`.
+            kind: The kind of answer, in place of the Solver's.
             watch: Called with a `Progress` whenever samples start or finish.
         """
         budget = as_budget(budget)
-        self._setup.check_priced(budget)
-        if self._entered:
-            return await solve_in_turn(self._setup, question, budget, watch)
+        setup = self._setup
+        if kind is not None:
+            reader_for(kind)
+            setup = replace(setup, kind=kind)
+        setup.check_priced(budget)
+        if self._entered and kind is None:
+            return await solve_in_turn(setup, question, budget, watch)
         async with AsyncExitStack() as stack:
-            await self._connect(stack)
-            return await solve_in_turn(self._setup, question, budget, watch)
+            await _connect(setup, stack)
+            return await solve_in_turn(setup, question, budget, watch)
+
+    @overload
+    def solve_sync(
+        self,
+        question: Prompt,
+        budget: Budget | int = ...,
+        *,
+        kind: None = ...,
+        watch: Watcher | None = ...,
+    ) -> Result[T]: ...
+    @overload
+    def solve_sync(
+        self,
+        question: Prompt,
+        budget: Budget | int = ...,
+        *,
+        kind: TypeForm[U],
+        watch: Watcher | None = ...,
+    ) -> Result[U]: ...
+    @overload
+    def solve_sync(
+        self,
+        question: Prompt,
+        budget: Budget | int = ...,
+        *,
+        kind: Kind[U],
+        watch: Watcher | None = ...,
+    ) -> Result[U]: ...
+    def solve_sync(
+        self,
+        question: Prompt,
+        budget: Budget | int = DEFAULT_SAMPLES,
+        *,
+        kind: Kind | None = None,
+        watch: Watcher | None = None,
+    ) -> Result:
+        """Block until `solve` is done. Calls from all threads share one set of connections."""
+        return self._loop.run(lambda: self.solve(question, budget, kind=kind, watch=watch))
 
     def solve_many(
         self,
@@ -211,7 +306,7 @@ class Solver:
         total: Budget | int | None = None,
         store: Path | None = None,
         on_row: OnRow | None = None,
-    ) -> AsyncGenerator[Result, None]:
+    ) -> AsyncGenerator[Result[T], None]:
         """A result for each question, in order.
 
         Args:
@@ -324,7 +419,7 @@ class Solver:
                         setup.lessons.resume(notebook, setup.kind)
                         stack.callback(setup.lessons.save, notebook)
                         ours = replace(setup, notebook=notebook)
-                await self._connect(stack)
+                await _connect(setup, stack)
                 batch = Batch(ours, budget, whole, archive, on_row).results(source)
                 async for result in await stack.enter_async_context(aclosing(batch)):
                     yield result
@@ -332,14 +427,36 @@ class Solver:
         self._batches.add(generator := results())
         return generator
 
-    async def _connect(self, stack: AsyncExitStack) -> None:
-        await open_all([model.backend for model in self._setup.models], stack)
+
+async def _connect(setup: Setup, stack: AsyncExitStack) -> None:
+    await open_all([model.backend for model in setup.models], stack)
 
 
+@overload
+async def solve(
+    question: Prompt,
+    budget: Budget | int = ...,
+    *,
+    kind: TypeForm[U],
+    model: Models = ...,
+    watch: Watcher | None = ...,
+    **settings: Unpack[Settings],
+) -> Result[U]: ...
+@overload
+async def solve(
+    question: Prompt,
+    budget: Budget | int = ...,
+    *,
+    kind: Kind[U] = ...,
+    model: Models = ...,
+    watch: Watcher | None = ...,
+    **settings: Unpack[Settings],
+) -> Result[U]: ...
 async def solve(
     question: Prompt,
     budget: Budget | int = DEFAULT_SAMPLES,
     *,
+    kind: Kind = AUTO,
     model: Models = None,
     watch: Watcher | None = None,
     **settings: Unpack[Settings],
@@ -349,22 +466,43 @@ async def solve(
     as_budget(budget)
     if model is None or isinstance(model, str):
         # Making a model may import its backend and the price table.
-        solver = await asyncio.to_thread(Solver, model, **settings)
+        solver = await asyncio.to_thread(lambda: Solver(model, kind=kind, **settings))
     else:
-        solver = Solver(model, **settings)
+        solver = Solver(model, kind=kind, **settings)
     return await solver.solve(question, budget, watch=watch)
 
 
+@overload
+def solve_sync(
+    question: Prompt,
+    budget: Budget | int = ...,
+    *,
+    kind: TypeForm[U],
+    model: Models = ...,
+    watch: Watcher | None = ...,
+    **settings: Unpack[Settings],
+) -> Result[U]: ...
+@overload
+def solve_sync(
+    question: Prompt,
+    budget: Budget | int = ...,
+    *,
+    kind: Kind[U] = ...,
+    model: Models = ...,
+    watch: Watcher | None = ...,
+    **settings: Unpack[Settings],
+) -> Result[U]: ...
 def solve_sync(
     question: Prompt,
     budget: Budget | int = DEFAULT_SAMPLES,
     *,
+    kind: Kind = AUTO,
     model: Models = None,
     watch: Watcher | None = None,
     **settings: Unpack[Settings],
 ) -> Result:
     """Block until `solve` is done, in a script or a notebook. Ctrl-C cancels it."""
-    return run_blocking(solve(question, budget, model=model, watch=watch, **settings))
+    return run_blocking(solve(question, budget, kind=kind, model=model, watch=watch, **settings))
 
 
 async def _opened(source: Iterable[Any] | Path) -> Iterable[Any]:

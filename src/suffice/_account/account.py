@@ -52,6 +52,7 @@ class Account:
         self.limiter.forget()
         self.replies, self.prompts, self.outage = ReplyStats(), PromptStats(), Outage()
         self._copies: dict[float | None, CopyStats] = {}
+        self.refuses_schemas = False
 
     def copies_at(self, params: Mapping[str, Any]) -> CopyStats:
         """Kept for each temperature, since a low one repeats itself where a high one doesn't."""

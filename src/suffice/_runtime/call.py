@@ -14,6 +14,7 @@ from suffice._runtime import costs
 from suffice._runtime.caps import CallCap
 from suffice._runtime.choices import Unserved
 from suffice._runtime.context import CallContext
+from suffice._runtime.enforcing import without_format
 from suffice._runtime.ledger import Reservation
 from suffice._runtime.resume import SampleLog
 from suffice._runtime.retry import FIRST_BACKOFF, GaveUp, Retries
@@ -77,10 +78,14 @@ class MeteredCall:
             except BackendUnavailable as failure:
                 await self._back_off(failure)
             except BackendError as refusal:
-                if type(refusal) is BackendError and self._model.account.replies.count:
+                params = without_format(self._model, self.request.params, refusal)
+                if params is not None:
+                    self.request = replace(self.request, params=params)
+                elif type(refusal) is BackendError and self._model.account.replies.count:
                     # The model works, so one refused request is no reason to stop.
                     raise GaveUp(refusal) from None
-                raise
+                else:
+                    raise
             self.is_retry = True
 
     def lower_cap(self, cap: int) -> None:

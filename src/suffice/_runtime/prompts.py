@@ -33,10 +33,16 @@ class PromptSizes:
     """`is_tight` says whether a limit could tell a prompt of so many bytes from a smaller one.
 
     If none could, a short question's short prompts are bounded by their bytes, which is quicker.
+    `added` gives the parameters that calls may carry besides a model's own.
     """
 
-    def __init__(self, question: Question, is_tight: Callable[[int], bool]) -> None:
-        self._question = question
+    def __init__(
+        self,
+        question: Question,
+        is_tight: Callable[[int], bool],
+        added: Callable[[Model], Mapping[str, Any]] = lambda _: {},
+    ) -> None:
+        self._question, self._added = question, added
         self.is_short = question.size < _SHORT_QUESTION
         self._is_rough = self.is_short and not is_tight(question.size)
         self._texts: dict[str, TokenRange] = {}
@@ -125,12 +131,13 @@ class PromptSizes:
         return size
 
     def _weigh(self, model: Model, messages: Sequence[Message]) -> TokenRange:
-        if self._is_rough and not (_prompt_params(model.params) or attachments_in(messages)):
+        schemas = _prompt_params({**model.params, **self._added(model)})
+        if self._is_rough and not (schemas or attachments_in(messages)):
             size = len(orjson.dumps(messages))
             if size < _SHORT_PROMPT:
                 return TokenRange(0, size // 4, size + _TEMPLATE.most)
         sizes = [_TEMPLATE]
-        if schemas := _prompt_params(model.params):
+        if schemas:
             # Servers rewrite these, or leave them out, so they give no lower bound.
             sizes += [self._text(schemas)._replace(least=0)]
             sizes += [_TOOL_PREAMBLE] if "tools" in model.params else []

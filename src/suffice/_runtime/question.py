@@ -18,6 +18,7 @@ from suffice._question import Question
 from suffice._runtime.allocator import Share
 from suffice._runtime.clock import Clock
 from suffice._runtime.context import CallContext
+from suffice._runtime.enforcing import format_params
 from suffice._runtime.judging import Judging
 from suffice._runtime.meter import Meter, SampleMeter, is_tight
 from suffice._runtime.outcome import conclude
@@ -28,10 +29,10 @@ from suffice._runtime.sample import Sampler
 from suffice._runtime.setup import Check, Setup, Watcher
 from suffice._runtime.sharing import PromptSharing
 from suffice._runtime.votes import Votes
+from suffice._runtime.winner import Deciding
 from suffice.answers import Kind, reader_for
 from suffice.control import Controller, Decision
 from suffice.control.poll import Offer, Poll
-from suffice.control.staged import Staged
 from suffice.errors import BackendError, RateLimited, SufficeError
 from suffice.judges import Meaning
 from suffice.result import Progress, Result, Sample, Step, StopReason
@@ -58,7 +59,7 @@ class QuestionRun:
         self._readers = [
             reader_for(arm.strategy.kind) if arm.strategy.kind else reader for arm in setup.arms
         ]
-        self._controller, self._heading = setup.controller, reader.heading
+        self._controller, self._deciding = setup.controller, Deciding(setup, reader)
         self._lesson = self._judging = None
         if setup.lessons:
             asked = question.given, self._kind
@@ -93,6 +94,8 @@ class QuestionRun:
                 await self._stop_samples(out_of_time=stop == "deadline")
             # Equal answers must be one vote, even if finding that out runs past the deadline.
             await self._votes.resolve()
+            if stop != "deadline":
+                await self._deciding.check_assembled(self._poll, self._votes)
             self._raise_if_never_reached(stop)
         except BaseException as error:
             if isinstance(error, SufficeError):
@@ -135,12 +138,13 @@ class QuestionRun:
 
     def _rule(self) -> Controller:
         rule = self._judging.rule(self._controller) if self._judging else self._controller
-        return Staged(rule, self._heading) if self._heading else rule
+        return self._deciding.rule(rule)
 
     def _call_context(self, budget: Budget) -> CallContext:
         setup, question = self._setup, self._question
         total = self._share.total if self._share else None
-        sizes = PromptSizes(question, partial(is_tight, setup.models, budget, total))
+        added = partial(format_params, reader=self._deciding.reader)
+        sizes = PromptSizes(question, partial(is_tight, setup.models, budget, total), added)
         samples = len(setup.arms) if all(self._votes.greedy) else budget.samples or math.inf
         calls = samples * max([arm.shape.calls for arm in setup.arms])
         is_alike = len(setup.arms) == setup.arms[0].shape.calls == 1
@@ -267,7 +271,9 @@ class QuestionRun:
         if self._judging:
             self._judging.teach(self._poll.tallies, is_over=True)
         seconds = self._clock.elapsed
-        self.result = result = conclude(self._poll, self._votes, self._trace, seconds, stop, error)
+        self.result = result = conclude(
+            self._deciding, self._poll, self._votes, self._trace, seconds, stop, error
+        )
         if self._lesson:
             self._lesson.end(result)
         log(logging.INFO, "question", stop_reason=result.stop_reason, usage=result.usage)

@@ -9,11 +9,13 @@ from suffice._messages import Choice, Message
 from suffice._model import Model
 from suffice._question import Prompt, Question
 from suffice._runtime.copies import variation
+from suffice._runtime.enforcing import asks_for_the_answer, format_params
 from suffice._runtime.judging import Judging
 from suffice._runtime.meter import SampleMeter
 from suffice._runtime.retry import GaveUp
 from suffice._runtime.setup import Check
 from suffice.answers import Reader
+from suffice.answers.enforced import as_plain_reply
 from suffice.answers.reader import MustBeAwaited
 from suffice.errors import BackendError, BackendUnavailable, InputError, PromptTooLong
 from suffice.result import NoVote, Sample
@@ -99,6 +101,9 @@ class Sampler:
         has_replies = self._calls_made > 1 and any(call.replied for call in self.meter.calls)
         try:
             params = self._params(model)
+            form = format_params(model, self._reader) if self._arm.is_built_in else None
+            if form and asks_for_the_answer(messages, self.instruction):
+                params = {**params, **form}
             if extra := variation(model):
                 choice = await self._varied_call(model, messages, params, extra)
             else:
@@ -116,7 +121,7 @@ class Sampler:
             raise NoReply("refused", "The model refused.")
         if not (text := choice.to_text()) or text.isspace():
             raise NoReply("no_answer", "The reply was empty.")
-        return text
+        return as_plain_reply(text)
 
     async def _follow_strategy(self) -> object:
         try:

@@ -11,6 +11,7 @@ from suffice._runtime.costs import likely_judging, likely_reply, likely_sample, 
 from suffice._runtime.prompts import PromptSizes
 from suffice._runtime.setup import Setup
 from suffice.answers import reader_for
+from suffice.answers.typed import as_text
 from suffice.control import Decision, Tally, Verdict
 from suffice.control.counting import vote
 from suffice.errors import InputError
@@ -60,7 +61,7 @@ def items_of(examples: Iterable[Any]) -> list[Item]:
         elif isinstance(example, str) or _is_messages(example):
             item = Item(example, number)
         elif isinstance(example, tuple | list) and len(example) == 2:
-            item = Item(example[0], number, None if example[1] is None else str(example[1]))
+            item = Item(example[0], number, None if example[1] is None else as_text(example[1]))
         else:
             raise InputError(f"Example {number} is not a question or a (question, gold) pair.")
         if item.error:

@@ -17,7 +17,7 @@ import re
 
 from suffice.answers.keys import Keys, without_latex
 from suffice.answers.math import notation, numbers
-from suffice.answers.reader import Reader
+from suffice.answers.reader import FIXED_FORM, Reader
 from suffice.answers.text import guess, stated, words
 from suffice.answers.text.question import Question
 from suffice.answers.text.stated import SPAN, is_code
@@ -25,14 +25,13 @@ from suffice.answers.text.stated import SPAN, is_code
 # Offered "unknown", a small model takes it for plain facts too. So it is offered only where the
 # form of the answer leaves no other way to abstain.
 _FREE = 'End with "Answer:" and only your short final answer.'
-_FIXED = 'End with "Answer:" and only {}, or "unknown" if it can\'t be known.'
 _INSTRUCTIONS = {
     "auto": _FREE,
     "text": _FREE,
-    "number": _FIXED.format("the number"),
-    "choice": _FIXED.format("the option that you choose"),
-    "letter": _FIXED.format("the letter of your option"),
-    "yesno": _FIXED.format('"yes" or "no"'),
+    "number": FIXED_FORM.format("the number"),
+    "choice": FIXED_FORM.format("the option that you choose"),
+    "letter": FIXED_FORM.format("the letter of your option"),
+    "yesno": FIXED_FORM.format('"yes" or "no"'),
     "math": "Put the final answer, without units, inside \\boxed{...}, "
     'or "unknown" if it can\'t be known.',
 }

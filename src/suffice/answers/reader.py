@@ -4,11 +4,15 @@
 that nothing is dropped from an answer in order to compare it.
 """
 
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from suffice.answers.grouping import ByKey, Grouping, same_key
+from suffice.answers.records import Record
 from suffice.errors import InputError
+
+FIXED_FORM = 'End with "Answer:" and only {}, or "unknown" if it can\'t be known.'
 
 
 class MustBeAwaited(InputError):
@@ -35,6 +39,12 @@ class Reader:
     """Makes a grouping from `key` and `value`."""
     extract_async: Callable[[str], Awaitable[str | None]] | None = None
     """What a vote uses in place of `extract`, if reading a reply may take time."""
+    typed: Callable[[str, str], object] = lambda answer, reply: answer
+    """From the caller's answer, and a reply that gives it, to `Result.value`."""
+    schema: Mapping[str, Any] | None = None
+    """The answer's JSON schema, for a provider to enforce."""
+    record: Record | None = None
+    """How to vote on the answer in parts, if it has them."""
 
     def grouping(self) -> Grouping:
         """An empty one, for a new question."""

@@ -51,7 +51,12 @@ def openai_protocol(
 ) -> tuple[ChatCodec | ResponsesCodec, Traits]:
     endpoint = chat.endpoint
     traits = Traits(
-        endpoint.model, endpoint.account, "openai", endpoint.url, counts_cap=chat.official
+        endpoint.model,
+        endpoint.account,
+        "openai",
+        endpoint.url,
+        counts_cap=chat.official,
+        enforces_schemas=chat.official,
     )
     if only_responses:
         return chat.responses, replace(traits, choices=False, sampling=("temperature",))

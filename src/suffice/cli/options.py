@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from suffice._budget import DEFAULT_SAMPLES, Budget
 from suffice._model import TIERS, Model, default_source
 from suffice._solver import Solver, VoteSettings
-from suffice.answers import KINDS
-from suffice.cli import data, judging
+from suffice.cli import data, judging, kinds
 from suffice.control import Profile
 from suffice.control.planning import TOLERANCE
 from suffice.errors import InputError
@@ -77,7 +76,12 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         help=f"{', '.join(STRATEGIES)}, or as in 'debate(rounds=3)'; repeat for several "
         "(default: cot)",
     )
-    add("--kind", choices=KINDS, default="auto", help="the kind of answer (default: auto)")
+    add("--kind", type=kinds.kind, default="auto", help=f"{kinds.FORMS} (default: auto)")
+    add(
+        "--enforce-schemas",
+        action=argparse.BooleanOptionalAction,
+        help="have the server hold replies to the labels or record (default: where it is known to)",
+    )
     add("--system", metavar="TEXT", help="a system prompt")
     add("--max-tokens", type=int, metavar="N", help="the cap on a reply (default: from the budget)")
     add("--temperature", type=float, metavar="T")
@@ -163,6 +167,7 @@ def models_from(args: argparse.Namespace) -> list[Model]:
             params={name: value for name, value in sampling.items() if value is not None},
             stream=args.stream,
             n=args.choices,
+            enforce_schemas=args.enforce_schemas,
             concurrency=args.concurrency,
             rpm=args.rpm,
             tpm=args.tpm,

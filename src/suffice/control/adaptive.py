@@ -6,7 +6,7 @@ from math import isfinite
 
 from suffice.control.belief import Belief
 from suffice.control.counting import PATIENCE, Wanted, best_answer, is_silent, pooled
-from suffice.control.doubts import overtaken, with_dissent
+from suffice.control.doubts import overtaken, with_dissent, without_slips
 from suffice.control.planning import TOLERANCE, Choice, Forecast, choose, forecast
 from suffice.control.profile import Profile
 from suffice.control.routing import WAIT, Plan, Routing
@@ -80,6 +80,7 @@ class Adaptive:
                     "The profile has other arms than these. Pass profile.select(names)."
                 )
             return self._routing.decide(tallies)
+        tallies = without_slips(tallies)
         pending = late = 0
         for tally in tallies:
             pending, late = pending + tally.pending, late + tally.late

@@ -66,6 +66,11 @@ class Position(NamedTuple, Generic[Answer]):
     """The fewest further steps that could give an answer. 0 if there is one, or no hope of one."""
 
 
+def _whole_answers(tallies: Sequence[Tally]) -> list[Sequence[str | None]]:
+    """A plan is learnt from whole records, so stand-ins must agree on every field at once."""
+    return [tally.records or tally.answers for tally in tallies]
+
+
 @dataclass(frozen=True, slots=True)
 class Routing:
     """`voting` runs the home arm's own vote. `belief` gives `p_correct`."""
@@ -101,9 +106,10 @@ class Routing:
 
     def verdict(self, tallies: Sequence[Tally]) -> Verdict:
         plan, home = self.plan, tallies[self.plan.home]
-        taken = plan.follow([tally.answers for tally in tallies]).taken
+        taken = plan.follow(wholes := _whole_answers(tallies)).taken
         if taken and not home.counts:
-            verdict = Verdict(taken, {}, plan.confidence)
+            arm = next(arm for arm, answers in enumerate(wholes) if taken in answers)
+            verdict = Verdict(tallies[arm].answers[wholes[arm].index(taken)], {}, plan.confidence)
         else:
             voters = self._voters(tallies) if home.counts else range(len(tallies))
             verdict = self.voting.verdict([tallies[arm] for arm in voters])
@@ -115,7 +121,7 @@ class Routing:
     def _stand_in(self, tallies: Sequence[Tally]) -> Decision | None:
         """None once it is the home arm's turn."""
         steps = self.plan.steps
-        taken, done, needed = self.plan.follow([tally.answers for tally in tallies])
+        taken, done, needed = self.plan.follow(_whole_answers(tallies))
         if taken:
             return Decision("cheaper arms agree", stop="settled")
         if not needed:

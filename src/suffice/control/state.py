@@ -36,6 +36,10 @@ class Tally:
     """Samples without a vote that are no evidence either way, such as those that failed."""
     free_text: int = 0
     """Replies that were prose or code, of a kind that no other sample would repeat."""
+    records: Sequence[str | None] = ()
+    """If it is of one field, the whole record behind each of `answers`."""
+    has_slips: bool = False
+    """It is one field of a record in whose other fields the samples also differ here and there."""
     places: list[int] = field(default_factory=list)
     """Where each finished sample came in the order of starting."""
     places_in_flight: list[int] = field(default_factory=list)

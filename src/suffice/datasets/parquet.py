@@ -45,7 +45,7 @@ def write_parquet(
             yield {name: [row.get(name) for row in batch] for name in names}
 
     # A column with no one type becomes text. So do votes, or every answer would be a field.
-    as_strings = {"votes"}
+    as_strings = {"votes", "fields"}
     schemas = {name: pa.schema([(name, pa.null())]) for name in names}
     for batch in batches():
         for name in schemas.keys() - as_strings:

@@ -10,7 +10,7 @@ import orjson
 
 from suffice._files import replacing
 from suffice._formats import Format
-from suffice.answers import KINDS, Kind
+from suffice.answers import AUTO, KINDS, Kind
 from suffice.errors import InputError
 from suffice.recording.grading import is_right, spelt_as_in
 from suffice.result import Vote
@@ -134,7 +134,7 @@ def _question(row: Any) -> RecordedQuestion:
     # A line that names its format has been graded. Text may be exact, as a program's output is.
     if "format" in row or kind == "text":
         return question
-    return question.graded(kind if kind in KINDS else "auto")
+    return question.graded(kind if kind in KINDS else AUTO)
 
 
 def _text(answer: object) -> str | None:

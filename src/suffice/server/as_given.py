@@ -1,6 +1,6 @@
 """What one request's samples vote on: a short answer, JSON or tool calls."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -23,8 +23,9 @@ class AsGiven(BaseStrategy):
     def __init__(self, request: ChatRequest, kind: Kind) -> None:
         self._request = request
         if request.schema is not None:
-            kind = _json_kind(request.schema, request.fields)
-        self._text = reader_for(kind, request.prompt)
+            kind = _json_kind(request.schema, request.fields, request.together)
+        # The caller gets a reply as the model wrote it, so no format of ours may shape it.
+        self._text = replace(reader_for(kind, request.prompt), schema=None)
         self.reader = self._text
         if request.offers_tools:
             beside_tools = replace(self._text, extract=self._text_vote)
@@ -70,10 +71,12 @@ class AsGiven(BaseStrategy):
         return answer if answer and self._is_meant(reply, answer) else IN_TEXT
 
 
-def _json_kind(schema: Mapping[str, Any], fields: tuple[str, ...] | None) -> Kind:
+def _json_kind(
+    schema: Mapping[str, Any], fields: tuple[str, ...] | None, together: Sequence[Sequence[str]]
+) -> Kind:
     # The caller's schema works without this server, so one that can't be checked here mustn't fail.
     with suppress(InputError, MissingExtra):
-        return reader_for(Structured(schema or {"type": "object"}, fields))
+        return reader_for(Structured(schema or {"type": "object"}, fields, together))
     return Reader("", partial(_unchecked_json, fields=fields), str)
 
 

@@ -29,6 +29,7 @@ def _vote(outcome: Outcome) -> Document:
         "answer": result.answer,
         "votes": result.votes,
         "confidence": result.confidence,
+        "fields": result.fields,
         "p_correct": result.p_correct,
         "stop_reason": outcome.stop_reason,
         "samples": usage.samples,

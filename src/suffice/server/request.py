@@ -10,8 +10,8 @@ import orjson
 from suffice._budget import UNSTATED_SAMPLES, Budget, as_budget, check_positive
 from suffice._messages import NATIVE, Choice, Message
 from suffice._question import Question
-from suffice.answers import KINDS, Kind
-from suffice.errors import InputError
+from suffice.answers import KINDS, Kind, Structured, reader_for
+from suffice.errors import InputError, MissingExtra
 from suffice.protocols.base import WRONG_SHAPE
 from suffice.protocols.caller import CallerCodec
 from suffice.protocols.carrying import unpacked
@@ -60,6 +60,7 @@ class ChatRequest:
     budget: Budget
     kind: Kind | None
     fields: tuple[str, ...] | None
+    together: Sequence[Sequence[str]] = ()
     workload: str | None = None
     """The caller's name for the requests that should share what is learnt."""
 
@@ -79,8 +80,9 @@ class ChatRequest:
     def parse(cls, codec: CallerCodec, ceiling: Budget, allowed: Collection[str]) -> "ChatRequest":
         body, native = _neutral(codec)
         options = _typed(body, "suffice", dict) or {}
-        if unknown := options.keys() - {"budget", "kind", "fields", "workload"}:
-            message = f"suffice takes budget, kind, fields and workload, not {min(unknown)[:80]!r}."
+        if unknown := options.keys() - {"budget", "kind", "fields", "together", "workload"}:
+            known = "budget, kind, fields, together and workload"
+            message = f"suffice takes {known}, not {min(unknown)[:80]!r}."
             raise invalid("suffice", message)
         if (kind := options.get("kind")) not in (None, *_TEXT_KINDS):
             raise invalid("suffice.kind", f"kind must be one of {', '.join(_TEXT_KINDS)}.")
@@ -99,6 +101,7 @@ class ChatRequest:
             _lowered(ceiling, options.get("budget")),
             kind,
             _fields(options.get("fields"), schema, offers_tools),
+            _together(options.get("together"), schema),
             _typed(options, "workload", str),
         )
 
@@ -224,6 +227,18 @@ def _fields(
         if isinstance(known, dict) and (unknown := {*names} - known.keys()):
             raise invalid("suffice.fields", f"The schema has no field {min(unknown)[:80]!r}.")
     return tuple(names)
+
+
+def _together(groups: Any, schema: Mapping[str, Any] | None) -> Sequence[Sequence[str]]:
+    if groups is None:
+        return ()
+    try:
+        if schema is None:
+            raise InputError("together needs a JSON response_format.")
+        reader_for(Structured(schema, together=groups))
+    except (InputError, MissingExtra) as error:
+        raise invalid("suffice.together", str(error)[:300]) from None
+    return list(groups)
 
 
 def _lowered(ceiling: Budget, asked: Any) -> Budget:

@@ -14,6 +14,7 @@ from suffice._model import Model
 from suffice._runtime.caps import callers_cap
 from suffice._runtime.setup import Check
 from suffice._solver import Path, Solver, VoteSettings
+from suffice.answers import AUTO
 from suffice.cluster.quota import met_shared_cap
 from suffice.control import Adaptive, Savings
 from suffice.control.weighted import weighted
@@ -62,11 +63,11 @@ class Served:
     ) -> None:
         if "controller" in settings:
             raise InputError("The proxy chooses its own controller.")
-        self._models, self._kind = models, settings.get("kind", "auto")
+        self._models, self._kind = models, settings.get("kind", AUTO)
         self._kind_for_all = None
         """A kind that makes a vote of any text, so that no request need be vetted for one."""
         if isinstance(self._kind, Meaning) or inspect.iscoroutinefunction(self._kind):
-            self._kind_for_all, self._kind = self._kind, "auto"
+            self._kind_for_all, self._kind = self._kind, AUTO
         self._scorer = as_scorer(score) if (score := settings.get("score")) else None
         self._passed_on: _PassedOn = {
             "system": settings.get("system"),
@@ -134,6 +135,9 @@ class Served:
             if lesson:
                 lesson.end(taught)
         savings = lessons.savings if lessons else None
+        if result.answer and result.text and all(s.text != result.text for s in result.samples):
+            # A record that was put together from several samples.
+            return Outcome(Choice(result.text), result, result.stop_reason, savings)
         if controller.scout and not plain.has_short_answer:
             # A cheaper model may have gone first, but it stands in only for short answers.
             own = [sample for sample in result.samples if sample.arm == arms[0].name]
@@ -146,7 +150,9 @@ class Served:
         if choice.finish in ("length", "refused"):
             return Outcome(choice, result, result.stop_reason, savings)
         if is_prose or is_outnumbered or (controller.scout and not plain.has_short_answer):
-            unvoted = replace(result, answer=None, votes={}, confidence=0.0, p_correct=None)
+            unvoted = replace(
+                result, answer=None, votes={}, confidence=0.0, p_correct=None, fields={}
+            )
             return Outcome(choice, unvoted, NO_SHORT_ANSWER, savings)
         return Outcome(choice, result, result.stop_reason, savings)
 

@@ -13,7 +13,9 @@ from suffice._messages import Choice, Message, Tokens
 from suffice._model import Model
 from suffice._question import Item
 from suffice._runtime.resume import Judges
-from suffice.answers import Kind, Structured, schemas
+from suffice.answers import Kind, Structured
+from suffice.answers.structured import checker_for
+from suffice.answers.typed import type_name
 from suffice.result import Call, Sample, Usage
 from suffice.store.database import Database, Path
 from suffice.store.migrations import first_instructions
@@ -154,10 +156,10 @@ def _arm_key(arm: Arm, kind_name: str) -> bytes:
 def _name_of_kind(kind: Kind) -> str:
     """What the model is asked for, in a form that doesn't change with our wording."""
     asked = kind.schema if isinstance(kind, Structured) else kind
-    if isinstance(asked, Mapping):
-        return schemas.for_schema(asked)[0]
-    if isinstance(asked, type):
-        return schemas.for_model(asked)[0]
+    if name := type_name(asked):
+        return name
+    if isinstance(asked, Mapping | type):
+        return checker_for(asked).text
     return asked if isinstance(asked, str) else ""
 
 

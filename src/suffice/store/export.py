@@ -11,6 +11,7 @@ from typing import Any
 import orjson
 
 from suffice._runtime.resume import JUDGES_KEY
+from suffice.answers import AUTO
 from suffice.errors import StoreError
 from suffice.recording import RecordedArm, RecordedQuestion
 from suffice.result import Vote
@@ -50,7 +51,7 @@ def export_recording(path: Path) -> Iterator[RecordedQuestion]:
                 gold,
                 kind or "auto",
                 arms,
-            ).graded(kind or "auto", others and json.loads(others))
+            ).graded(kind or AUTO, others and json.loads(others))
 
 
 def stored_prices(path: Path) -> dict[str, Any]:

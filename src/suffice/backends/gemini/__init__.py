@@ -41,7 +41,12 @@ class GeminiBackend(BaseBackend):
         if not re.fullmatch(r"(?:\w+/)?[\w-]+(?:\.[\w-]+)*", name):  # It goes into the URL's path.
             raise InputError(f"{name!r} is not a Gemini model's name, such as 'gemini-3.8-flash'.")
         self.traits = Traits(
-            name, self._endpoint.account, "google", self._endpoint.url, counts_output=False
+            name,
+            self._endpoint.account,
+            "google",
+            self._endpoint.url,
+            counts_output=False,
+            enforces_schemas=True,
         )
         self._stream = stream
         self._sessions = Sessions(self._endpoint)
