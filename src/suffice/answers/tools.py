@@ -16,7 +16,7 @@ from suffice.answers.fields import compact
 from suffice.answers.grouping import ByKey
 from suffice.answers.reader import Reader
 from suffice.answers.structured import decoded, json_key
-from suffice.answers.wording import is_wording
+from suffice.answers.wording import what_counts
 
 IN_TEXT = "(text)"
 """The vote of a sample that called no tool and gave no short answer."""
@@ -132,8 +132,10 @@ def _outline(answer: str, labels: Collection[str], fields: Sequence[str] | None)
             return {key: item for key, item in inner.items() if item is not ...}
         if isinstance(value, list):
             return [item for item in (kept(name, each) for each in value) if item is not ...]
-        is_free = isinstance(value, str) and value not in labels and is_wording(name, value)
-        return ... if is_free else value
+        if not isinstance(value, str) or value in labels:
+            return value
+        counted = what_counts(name, value)
+        return ... if counted is None else counted
 
     outlines = [
         compact([call.get("name"), kept("", {"": call.get("arguments")})])

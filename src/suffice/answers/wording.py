@@ -8,10 +8,14 @@ _COMMENTARY = (
     "reasoning|rationale|explanation|justification|thoughts?|thinking|why|summary|comment|notes?"
 )
 _COMMENTARY_NAME = re.compile(rf"(?:^|_)(?:{_COMMENTARY})$")
+_ASKING = f"q|quer(?:y|ies)|search|keywords?|question|prompt|reason|{_COMMENTARY}"
+_ASKING_NAME = re.compile(rf"(?:^|_)(?:{_ASKING})$")
+"""Text that asks or explains, and so commits the caller to nothing."""
 _WORDY_NAME = re.compile(
-    r"(?:^|_)(?:q|quer(?:y|ies)|search|keywords?|question|prompt|message|text|body|content|subject"
-    rf"|title|description|reason|{_COMMENTARY})$"
+    rf"(?:^|_)(?:message|text|body|content|subject|title|description|{_ASKING})$"
 )
+_FIGURE = re.compile(r"\d+(?:[.,:/-]\d+)*")
+_NEGATION = re.compile(r"\b(?:no|not|never|cannot|without)\b|n['\u2019]t\b", re.I)
 _VALUE_NAME = re.compile(r"(?:^|_)(?:answer|result|verdict|label|name|address|street)$")
 _CODE = re.compile(
     r"^\s*(?i:select\s.+\sfrom|insert\s+into|update\s.+\sset|delete\s+from|drop\s+table)\s"
@@ -39,6 +43,24 @@ def is_wording(name: str, value: str) -> bool:
     if _WORDY_NAME.search(_snake_case(name)):
         return " " in start.strip() or words > 0 or start.isalpha()
     return words >= _PHRASE
+
+
+def what_counts(name: str, value: str) -> str | None:
+    """What two calls' arguments must share to be one vote: all of a value, and little of wording.
+
+    A phrase is a value unless its name says otherwise, since a split costs less than a wrong merge.
+    """
+    if not is_wording(name, value):
+        return value
+    name, words = _snake_case(name), len(_WORD.findall(value[:_LOOKED_AT]))
+    if _ASKING_NAME.search(name):
+        return None
+    figures = sorted(set(_FIGURE.findall(value)))
+    if _WORDY_NAME.search(name):
+        return value if words == 1 else " ".join(figures) or None
+    if words < _SENTENCE and not value.endswith(("?", "\uff1f")):
+        return value
+    return " ".join([*figures, *["not"] * bool(_NEGATION.search(value))]) or None
 
 
 def is_worded_freely(name: str, values: Sequence[str]) -> bool:
