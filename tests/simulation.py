@@ -242,10 +242,13 @@ class World:
                 "a copy voted",
             )
         if result.stop_reason == "settled":
-            missing = sum(s.outcome in ("cut_off", "refused", "no_answer") for s in result.samples)
-            require(
-                voted > 1 and (len(self.strategies) > 1 or voted > missing), "settled on little"
+            arms = {s.arm for s in result.samples if s.answer == result.answer}
+            missing = sum(
+                s.arm in arms and s.outcome in ("cut_off", "refused", "no_answer")
+                for s in result.samples
             )
+            # Only with several arms can it learn that one vote is enough.
+            require(voted > max(missing, len(self.strategies) == 1), "settled on little")
             if self.is_patient and not self.backend.faults and len(question) < 500:
                 is_plain = result.votes == {result.answer: len(result.samples)}
                 require(not is_plain or voted <= 3, "a sound question was hedged")

@@ -64,7 +64,7 @@ def some_votes_are_dropped(monkeypatch):
 
 
 def caps_are_trusted(monkeypatch):
-    monkeypatch.setattr(caps, "possible_reply", lambda model, cap: cap)
+    monkeypatch.setattr(caps, "possible_reply", lambda model, cap, **_: cap)
 
 
 def copies_vote(monkeypatch):
