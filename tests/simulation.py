@@ -251,7 +251,9 @@ class World:
             require(voted > max(missing, len(self.strategies) == 1), "settled on little")
             if self.is_patient and not self.backend.faults and len(question) < 500:
                 is_plain = result.votes == {result.answer: len(result.samples)}
-                require(not is_plain or voted <= 3, "a sound question was hedged")
+                # Other arms' samples are checks, which teach whether they could stand in.
+                most = max(Counter(sample.arm for sample in result.samples).values())
+                require(not is_plain or most <= 3, "a sound question was hedged")
         delivered = self.backend.delivered[question]
         voted += sum(sample.outcome == "copy" for sample in result.samples)
         require(voted <= delivered, "a vote came from nowhere")
@@ -284,10 +286,12 @@ class World:
     def check_limits(self):
         times = [at for at, _ in self.backend.arrivals]
         tokens = [0, *itertools.accumulate(used for _, used in self.backend.arrivals)]
+        # tpm runs on estimates, and replies that no cap holds vary far more.
+        most_tokens = (1.2 if self.backend.ignores_cap else 1.05) * (self.limits["tpm"] or 1e99)
         for first, at in enumerate(times):
             end = bisect_right(times, at + 60)
             require(end - first <= (self.limits["rpm"] or 1e99), "over rpm")
-            require(tokens[end] - tokens[first] <= 1.05 * (self.limits["tpm"] or 1e99), "over tpm")
+            require(tokens[end] - tokens[first] <= most_tokens, "over tpm")
         require(self.backend.most_active <= self.limits["concurrency"], "over concurrency")
 
 
