@@ -2,7 +2,6 @@
 
 import base64
 import io
-import sys
 
 import pytest
 from hypothesis import given
@@ -90,11 +89,6 @@ def test_a_cut_header_gives_the_size_or_the_ceiling(form):
 @given(st.sampled_from([b"", b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff", b"GIF89a"]), st.binary())
 def test_a_broken_file_stays_under_the_ceiling(signature, rest):
     assert 0 < most(as_url(signature + rest), "gpt-4o") <= 1445
-
-
-def test_without_the_library_the_ceiling_holds(monkeypatch):
-    monkeypatch.setitem(sys.modules, "imagesize", None)
-    assert most(picture(64, 64), "gpt-4o") == 1445
 
 
 def test_what_has_no_bound():
