@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 
@@ -6,3 +8,8 @@ def state_home(tmp_path_factory, monkeypatch):
     """`suffice run` keeps a store there when it has no --out."""
     monkeypatch.setenv("XDG_STATE_HOME", str(folder := tmp_path_factory.mktemp("state")))
     return folder
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
