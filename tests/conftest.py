@@ -11,5 +11,6 @@ def state_home(tmp_path_factory, monkeypatch):
 
 
 def pytest_configure():
-    # A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
+    # A background job ignores these, and so would the commands that the tests send them to.
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
