@@ -66,7 +66,7 @@ async def test_a_stop_string_ends_the_reply(backend):
     text = (await ask(backend, params=GREEDY)).choices[0].text
     stop = text[7:13]
     reply = await ask(backend, params={**GREEDY, "stop": ["never said", stop]})
-    assert reply.choices == [(text[: text.index(stop)], "stop")]
+    assert [(c.text, c.finish) for c in reply.choices] == [(text[: text.index(stop)], "stop")]
     assert reply.tokens.completion < 8
 
 

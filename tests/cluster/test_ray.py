@@ -79,7 +79,7 @@ async def run(upstream, tmp_path, *options):
 
 
 async def test_a_batch_survives_a_killed_worker_and_resumes_without_ray(nodes, tmp_path):
-    kept = "--store", tmp_path / "run.db", "--total", "usd=50"
+    kept = "--store", tmp_path / "run.db", "--total", "usd=50000"
     async with ChatServer(add) as upstream:
         running = asyncio.create_task(run(upstream, tmp_path, *kept, "--ray", nodes.address))
         await until(lambda: len(upstream.requests) > 20 or running.done(), 120)
