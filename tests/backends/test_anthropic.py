@@ -227,6 +227,7 @@ async def test_a_unanimous_vote_pays_for_under_one_and_a_half_prompts(price, rep
         if price == PRICE:
             bill = (server.paid + 5 * server.completion_tokens) / 1e6
             assert solver.usage.usd == pytest.approx(bill)
+    print("Prompts paid for, and samples:", max(paid))  # The docs quote this.
     assert max(paid)[0] < 1.5, paid
 
 
