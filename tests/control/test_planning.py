@@ -76,9 +76,9 @@ def test_forecasts_match_the_rule_followed_case_by_case():
 
 
 def test_an_arms_own_variation_is_no_difference():
-    assert difference({1: 0.75, 2: 0.25}, 2) == 0.5
-    assert difference({1: 0.75, 2: 0.25}, None) == 0.125
-    assert (difference({1: 1.0}, 2), difference({1: 1.0}, None)) == (1, 0)
+    vote = {1: 0.75, 2: 0.25}
+    assert (difference(vote, {2: 1}), difference(vote, vote)) == (0.5, 0.125)
+    assert (difference({1: 1}, {2: 1}), difference({1: 1}, {1: 1})) == (1, 0)
 
 
 def test_tolerance_bounds_the_share_of_answers_that_differ():

@@ -82,10 +82,9 @@ class Lessons:
         """
         learner = self.learner
         if notebook and log and log.is_begun:
-            plan = Plan(learner.home)  # It was cut short, or ran without learning.
+            plan = learner.plain  # It was cut short, or ran without learning.
             if kept := notebook.plan_of(log.key):
-                home, steps, quorums, *rest = orjson.loads(kept)
-                plan = Plan(home, tuple(steps), tuple(quorums), *rest)
+                plan = Plan._make(tuple(x) if type(x) is list else x for x in orjson.loads(kept))
             return Lesson(learner.rule.following(plan), lambda _: None)
         cost = budget.usd if self._is_priced else budget.tokens
         samples = min(budget.samples or UNSTATED_SAMPLES, samples_each or math.inf)

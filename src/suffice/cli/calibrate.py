@@ -47,16 +47,17 @@ async def run(args: argparse.Namespace) -> int:
 
 def _expectation(profile: Profile) -> str:
     forecasts, home = forecast(profile), profile.arms[profile.home]
+    vote = f"a vote of {' and '.join(profile.arms[arm] for arm in forecasts[0].plan.voters)}"
     alone, chosen = forecasts[0], Adaptive().choose(forecasts, profile).safe
     if chosen is alone:
-        return f"On this evidence nothing beats a vote of {home} alone, so expect no saving yet."
+        return f"On this evidence nothing beats {vote}, so expect no saving yet."
     steps = [profile.arms[arm] for arm in chosen.plan.steps]
     first = f"ask {', '.join(steps)}, and unless they agree, " if steps else ""
     loss = chosen.loss.cautious
     change = "lose" if loss >= 0 else "gain"
     return (
-        f"The plan: {first}take {'one sample' if chosen.plan.once else 'a vote'} of {home}. "
-        f"Against a vote of that arm alone, expect to pay {chosen.cost / alone.cost:.0%} as much, "
+        f"The plan: {first}take {f'one sample of {home}' if chosen.plan.once else vote}. "
+        f"Against {vote} every time, expect to pay {chosen.cost / alone.cost:.0%} as much, "
         f"and to {change} about {100 * abs(loss):.1f} points of accuracy"
         f"{'' if profile.accuracy else ', which is a guess without gold answers'}."
     )

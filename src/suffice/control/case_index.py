@@ -8,8 +8,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from suffice.control.cases import NO_VOTE, Case, difference, vote_size
+from suffice.control.cases import NO_VOTE, Case, difference, shares, vote_size
 from suffice.control.routing import Plan
+from suffice.control.sharing import in_turn
 
 CaseSet = int
 Slot = tuple[int, int]
@@ -34,7 +35,7 @@ class _Alike(NamedTuple):
     """Cases that differ only in number. `Case` explains the other fields."""
 
     cases: CaseSet
-    shares: dict[int, float]
+    vote: dict[int, float]
     backers: Counter[int]
     gold: int | None
 
@@ -51,20 +52,19 @@ class Comparison:
         self.harms = CaseValues()
         """Where gold is known: 1 if only the vote was right, and -1 if only this answer was."""
 
-    def add(self, alike: _Alike, answer: int | None) -> None:
-        """An `answer` of None is a random one of the home arm's."""
-        cases, shares, backers, gold = alike
+    def add(self, alike: _Alike, given: dict[int, float]) -> None:
+        """`given` has the chance of each answer, and is empty for a sample without a vote."""
+        cases, vote, backers, gold = alike
         self.asked |= cases
-        winner = next(iter(shares), None)
-        if answer == winner:
+        winner = next(iter(vote), NO_VOTE)
+        if given.get(winner) == 1:
             self.matching |= cases
-        elif winner and answer != NO_VOTE:
-            if answer and backers[answer] > max(backers[winner], 1):
+        elif winner and given:
+            if all(backers[answer] > max(backers[winner], 1) for answer in given):
                 self.backed |= cases
-            self.differences.add(cases, difference(shares, answer))
+            self.differences.add(cases, difference(vote, given))
             if gold is not None:
-                right = shares.get(gold, 0) if answer is None else answer == gold
-                self.harms.add(cases, (winner == gold) - right)
+                self.harms.add(cases, (winner == gold) - given.get(gold, 0))
 
 
 class Followed(NamedTuple):
@@ -78,16 +78,17 @@ class Followed(NamedTuple):
 
 
 class CaseIndex:
-    """It holds up to `repeats` samples from each arm but the home arm."""
+    """It holds up to `repeats` samples from each arm but the voters: the home arm and its peers."""
 
-    def __init__(self, cases: Sequence[Case], home: int, repeats: int) -> None:
-        self._home, self._repeats = home, repeats
+    def __init__(self, cases: Sequence[Case], voters: Sequence[int], repeats: int) -> None:
+        self._voters, self._repeats = voters, repeats
         self.all: CaseSet = (1 << len(cases)) - 1
         self.labelled: CaseSet = 0
         self.home_supported: CaseSet = 0
         """Another arm gave the home arm's answer."""
         self.one_sample = Comparison()
         """Only on the cases in which the home arm gave several."""
+        self.one_sample_matches = CaseValues()
         self.vote_sizes = CaseValues()
         self._slots: dict[Slot, Comparison] = defaultdict(Comparison)
         self._same: dict[tuple[Slot, Slot], CaseSet] = defaultdict(int)
@@ -137,19 +138,21 @@ class CaseIndex:
         return Followed(cases, asked, taken)
 
     def _add(self, cases: CaseSet, case: Case) -> None:
-        home = self._home
-        alike = _Alike(cases, case.shares(home), case.backers(home), case.gold)
+        voters = self._voters
+        votes, own = in_turn(case.samples, voters), shares(case.samples[voters[0]])
+        alike = _Alike(cases, shares(votes), case.backers(*voters), case.gold)
         if case.gold is not None:
             self.labelled |= cases
-        if alike.backers[next(iter(alike.shares), NO_VOTE)]:
+        if alike.backers[next(iter(alike.vote), NO_VOTE)]:
             self.home_supported |= cases
-        if len(case.samples[home]) > 1:
-            self.one_sample.add(alike, None)
-            self.vote_sizes.add(cases, vote_size(case.samples[home]))
+        if len(votes) > 1:
+            self.one_sample.add(alike, own)
+            self.one_sample_matches.add(cases, own.get(next(iter(alike.vote), NO_VOTE), not own))
+            self.vote_sizes.add(cases, vote_size(votes))
         by_answer: dict[int, list[Slot]] = defaultdict(list)
         for arm, answers in enumerate(case.samples):
-            for repeat, answer in enumerate(() if arm == home else answers[: self._repeats]):
-                self._slots[arm, repeat].add(alike, answer)
+            for repeat, answer in enumerate(() if arm in voters else answers[: self._repeats]):
+                self._slots[arm, repeat].add(alike, {answer: 1} if answer else {})
                 if answer:
                     by_answer[answer].append((arm, repeat))
         for slots in by_answer.values():

@@ -36,19 +36,17 @@ class Case(NamedTuple):
             raise ValueError("a case holds only whole numbers")
         return cls(number, samples, gold)
 
-    def shares(self, arm: int) -> dict[int, float]:
-        """Each answer's share of the arm's votes, the largest first."""
-        votes = Counter(answer for answer in self.samples[arm] if answer)
-        return {answer: count / votes.total() for answer, count in votes.most_common()}
+    def varies(self, arm: int) -> bool:
+        return len({*self.samples[arm]} - {NO_VOTE}) > 1
 
-    def backers(self, home: int) -> Counter[int]:
+    def backers(self, *voters: int) -> Counter[int]:
         """How many of the other arms gave each answer."""
-        others = (set(answers) for arm, answers in enumerate(self.samples) if arm != home)
+        others = (set(answers) for arm, answers in enumerate(self.samples) if arm not in voters)
         return Counter(answer for answers in others for answer in answers if answer)
 
     def challenge(self, home: int) -> int:
         """How much a gold answer would teach, from 0 if no arm differs from `home`, up to 3."""
-        backers, theirs = self.backers(home), next(iter(self.shares(home)), NO_VOTE)
+        backers, theirs = self.backers(home), next(iter(shares(self.samples[home])), NO_VOTE)
         most = max((count for answer, count in backers.items() if answer != theirs), default=0)
         if not (theirs and most):
             return 0
@@ -60,14 +58,19 @@ def distinct(answers: Answers) -> list[str]:
     return list(dict.fromkeys(answer for arm in answers for answer in arm if answer is not None))
 
 
-def difference(shares: dict[int, float], answer: int | None) -> float:
-    """How much less often an arm gives this answer than its commonest. None is a random sample.
+def shares(answers: Sequence[int]) -> dict[int, float]:
+    """Each answer's share of these votes, the largest first."""
+    votes = Counter(answer for answer in answers if answer)
+    return {answer: count / votes.total() for answer, count in votes.most_common()}
 
-    For an arm that never varies, this is 1 for any answer but its own.
+
+def difference(vote: dict[int, float], given: dict[int, float]) -> float:
+    """How much less often a vote's samples have the given answer than their commonest.
+
+    Both are `shares`. If the samples never vary, this is 1 for any answer but theirs.
     """
-    if answer is None:
-        return max(shares.values(), default=0) - sum(share * share for share in shares.values())
-    return max(shares.values(), default=0) - shares.get(answer, 0)
+    usual = max(vote.values(), default=0)
+    return sum([chance * (usual - vote.get(answer, 0)) for answer, chance in given.items()])
 
 
 def vote_size(answers: Sequence[int]) -> int:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from suffice._pricing import TOKEN_PRICE
 from suffice.control.billing import Billing, Tariff
 from suffice.control.cases import Case
-from suffice.control.graded import ranks
+from suffice.control.graded import standing
 from suffice.errors import InputError
 from suffice.recording import RecordedQuestion
 
@@ -38,6 +38,7 @@ def fit(
     fields = {"arms": arms, "questions": len(questions), "cost": cost, "cases": cases}
     if graded := [q for q in questions if q.gold is not None]:
         fields |= {"vote_rate": vote_rate, **_grades(graded, arms, cost)}
+        fields |= standing([_voted_right(graded, name) for name in arms], cost, cases, len(graded))
     return fields
 
 
@@ -63,7 +64,6 @@ def _grades(
     covariance = (vectors * values.clip(1e-3)) @ vectors.T
     weights = _weights(covariance, agreement[-1, :-1], chance, np.array(cost), len(questions))
     return {
-        "rank": ranks([_voted_right(questions, name) for name in arms], cost, len(questions)),
         "accuracy": tuple((chance + covariance @ weights).clip(0, 0.999).tolist()),
         "agreement": tuple(map(tuple, (chance + covariance).clip(0, 0.999).tolist())),
         "chance": chance,

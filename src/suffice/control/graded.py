@@ -2,21 +2,45 @@
 
 import random
 from collections.abc import Sequence
-from math import log, sqrt
+from math import inf, log, sqrt
 
 from suffice.control.cases import Case
 
 _DEAR_IS_BETTER = 0.8
+_LIKE_PRICE = 3.0
+"""Within this factor, a price says more of how long an arm's replies are than of its skill."""
+_PRICE_IN_ACCURACY = 0.035
+"""Among arms of like price, what a price that is e times as high must gain."""
+_LIKE_SKILL, _LUCK = 0.03, 0.2
 _MOST_IMAGINED, _SAMPLES = 400, 4
 
 
-def ranks(accuracy: Sequence[float], cost: Sequence[float], questions: int) -> tuple[float, ...]:
-    """On few questions a weak arm can look best by luck, so a higher price counts as evidence."""
-    dearest, weight = max(cost) or 1, _DEAR_IS_BETTER / sqrt(max(questions, 1))
-    return tuple(
-        right + weight * log(max(price / dearest, 1e-3))
-        for right, price in zip(accuracy, cost, strict=True)
-    )
+def standing(
+    accuracy: Sequence[float], cost: Sequence[float], cases: Sequence[Case], questions: int
+) -> dict[str, tuple[float, ...]]:
+    """A `Profile`'s `rank` and `shares_vote`.
+
+    On few questions a weak arm can look best by luck, so a much higher price counts as evidence.
+    Arms near the winner's price are then judged by their results. Those that may be as good as the
+    best of them share its vote, so little is lost if luck chose it.
+    """
+    arms, noise = range(len(cost)), 1 / sqrt(max(questions, 1))
+    price = [log(max(each / (max(cost) or 1), 1e-3)) for each in cost]
+    rank = [accuracy[arm] + _DEAR_IS_BETTER * noise * price[arm] for arm in arms]
+    top = rank.index(max(rank))
+    merit = {
+        # The first arm is the user's own choice, so it has the benefit of the doubt.
+        arm: accuracy[arm] - _PRICE_IN_ACCURACY * price[arm] + _LUCK * noise * (arm == 0)
+        for arm in arms
+        if abs(price[arm] - price[top]) <= log(_LIKE_PRICE)
+        and any(case.varies(arm) for case in cases)
+    }
+    least = max(merit.values()) - _LIKE_SKILL - _LUCK * noise if top in merit else inf
+    voters = {arm: rank[top] + 1 + merit[arm] for arm in merit if merit[arm] >= least}
+    return {
+        "rank": tuple(voters.get(arm, rank[arm]) for arm in arms),
+        "shares_vote": tuple(arm in voters for arm in arms),
+    }
 
 
 def imagined(

@@ -27,12 +27,13 @@ from typing import NamedTuple
 
 from suffice.control import planning
 from suffice.control.adaptive import Adaptive
-from suffice.control.cases import NO_VOTE, Answers, Case, difference, vote_size
+from suffice.control.cases import Answers, Case, difference, shares, vote_size
 from suffice.control.changes import Agreement, ChangeDetector
 from suffice.control.planning import Choice, Forecast
 from suffice.control.profile import Profile
 from suffice.control.routing import WAIT, Plan
 from suffice.control.savings import Savings, SavingsTotals
+from suffice.control.sharing import in_turn
 from suffice.control.state import Decision, Tally, Verdict
 
 _UNCHECKED = 4
@@ -104,7 +105,9 @@ class QuestionRule:
     def _update_plan(self, home: Tally) -> None:
         newest = self._learner.forecast_for(self._limits)
         if home.votes or home.pending:
-            self.plan = self.plan._replace(once=newest.plan.once, retry=newest.plan.retry)
+            self.plan = newest.plan._replace(
+                steps=self.plan.steps, quorums=self.plan.quorums, confidence=self.plan.confidence
+            )
         else:
             # A second sample may prove needless by the time that the first is in.
             once = newest.plan.once or self._learner.awaits_first_checks
@@ -166,6 +169,8 @@ class Learner:
     def adopt(self, profile: Profile) -> None:
         """Go on from this profile, in place of what has been learnt."""
         self._start, self.home = profile, profile.home
+        self.plain = Plan(profile.home, peers=profile.peers)
+        """The home arm's own vote."""
         self._questions, self._begun = profile.questions, 0
         self._random = random.Random(f"{self._seed} {profile.questions}")
         self._draws = _EvenDraws(self._random)
@@ -211,7 +216,7 @@ class Learner:
         check, chance = None, self._chance_of_check(limits)
         if self._draws.draw(chance):
             resample = self._random.random() < _RESAMPLE_CHANCE
-            plan = Plan(self.home, once=self._is_steady[self.home] and not resample, alone=True)
+            plan = self.plain._replace(once=self._is_steady[self.home] and not resample, alone=True)
             check = _Check(chance, self._samples_to_check(limits, resample=resample), plan)
             self._open_checks += 1
         question = QuestionRule(self, limits, check)
@@ -227,14 +232,15 @@ class Learner:
         self, question: QuestionRule, answers: Answers, costs: Sequence[float]
     ) -> Case | None:
         """Learn from a question, and give its case if it became one. `costs` are by arm."""
-        plan, check, own = question.plan, question.check, answers[self.home]
+        plan, check, own = question.plan, question.check, in_turn(answers, self.plain.voters)
         self._open_checks -= bool(check)
         self._questions += 1
         stood_in = not own and bool(plan.follow(answers).taken)
         may_differ = not check and bool(plan.steps or plan.once)
         self._totals.add(sum(costs), checked=bool(check), stood_in=stood_in, may_differ=may_differ)
         if own and not plan.steps:
-            self._totals.add_home(costs[self.home], len(own), voted=not plan.once)
+            paid = sum([costs[arm] for arm in plan.voters])
+            self._totals.add_home(paid, len(own), voted=not plan.once)
         if question.restarts != self.restarts:
             return None
         case = None
@@ -264,7 +270,8 @@ class Learner:
         taken, _, unasked = plan.follow(case.samples)
         if unasked or not (plan.steps or plan.once):
             return
-        differed = difference(case.shares(self.home), taken) if taken or plan.once else 0.0
+        given = {taken: 1.0} if taken else shares(case.samples[plan.home]) if plan.once else {}
+        differed = difference(shares(in_turn(case.samples, plan.voters)), given)
         self._totals.add_check(differed, chance)
         self._changes.add_check(differed, expected.taken * (1 - plan.confidence))
 
@@ -294,7 +301,8 @@ class Learner:
         is_priced = self._start.cost[self.home] or self._times_paid[self.home] >= _CHECKS_TO_PRICE
         self._cost = self._costs() if is_priced else (0.0,) * len(self._mean_paid)
         self._is_steady = [self._repeats_itself(arm) for arm in range(len(self._cost))]
-        votes = [own for case in self._cases if len(own := case.samples[self.home]) > 1]
+        own = (in_turn(case.samples, self.plain.voters) for case in self._cases)
+        votes = [answers for answers in own if len(answers) > 1]
         self._vote_size = fmean(map(vote_size, votes)) if votes else 1.0
         """The home arm's, which is 1 if it has never given a second sample."""
 
@@ -304,8 +312,8 @@ class Learner:
         self._forecasts: Sequence[Forecast] = ()
 
     def _repeats_itself(self, arm: int) -> bool:
-        repeated = [case.samples[arm] for case in self._cases if len(case.samples[arm]) > 1]
-        has_varied = any(len({*answers} - {NO_VOTE}) > 1 for answers in repeated)
+        repeated = [case for case in self._cases if len(case.samples[arm]) > 1]
+        has_varied = any(case.varies(arm) for case in repeated)
         return len(repeated) >= planning.STEADY_CASES and not has_varied
 
     def _choice(self, samples: float) -> Choice:
@@ -330,7 +338,7 @@ class Learner:
 
         def to_explore(arm: int, cost: float) -> int:
             is_wanted = asks_all or arm in choice.promising_arms
-            if arm == self.home or cost > _CHEAPER * home_cost or not is_wanted:
+            if arm in self.plain.voters or cost > _CHEAPER * home_cost or not is_wanted:
                 return 0
             # A few samples of a very cheap arm may do where one can't.
             may_vary = resample or not self._is_steady[arm]

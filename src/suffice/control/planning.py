@@ -23,6 +23,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import combinations, combinations_with_replacement
 from math import log, sqrt
+from statistics import fmean
 from typing import NamedTuple
 
 from suffice.control.case_index import CaseIndex, CaseSet, Comparison, Followed
@@ -137,21 +138,26 @@ class _Forecaster:
     def __init__(self, profile: Profile) -> None:
         self._home = home = profile.home
         self._cost = [max(cost, 1e-4 * max(profile.cost), 1e-12) for cost in profile.cost]
+        self._plain = Plan(home, peers=profile.peers)
+        self._voter_cost = fmean(self._cost[arm] for arm in self._plain.voters)
         self._models = [name.rpartition("/")[0] or name for name in profile.arms]
         cases = [case for case in profile.cases if case.samples[home]]
         self._cases_per_question = len(cases) / len({c.number for c in cases}) if cases else 1
         """A calibration makes several cases of one question, and they share much of their luck."""
         own = [case.samples[home] for case in cases]
         self._retry = any(NO_VOTE in answers and any(answers) for answers in own)
+        self._varies = any(case.varies(home) for case in cases)
         # The work goes as the square of the samples indexed.
-        self._index = CaseIndex(cases, home, MOST_STEPS if len(profile.arms) <= 4 else 3)
+        self._index = CaseIndex(
+            cases, self._plain.voters, MOST_STEPS if len(profile.arms) <= 4 else 3
+        )
         self._arms = self._likeliest_arms()
         self._best_agreement = max(map(self._index.agreement_with_home, self._arms), default=0)
         self._is_calibration = 2 * self._index.labelled.bit_count() > len(cases)
         """Most cases have a gold answer."""
 
     def forecasts(self) -> Iterator[Forecast]:
-        index, plain = self._index, Plan(self._home, retry=self._retry)
+        index, plain = self._index, self._plain._replace(retry=self._retry)
         yield from self._with_each_ending(Forecast(plain, 0.0), index.all, index.all)
         for steps in self._steps_to_try():
             if (cases := index.able_to_judge(steps)).bit_count() >= _FEWEST_CASES:
@@ -235,19 +241,26 @@ class _Forecaster:
         plan, cost, loss, taken = steps_alone
         # Steps that have answered every case so far will still leave some questions unanswered.
         reaching = (left.bit_count() + 0.5) / (cases.bit_count() + 0.5)
-        one_sample, sample_cost = self._index.one_sample, self._cost[self._home] * reaching
+        one_sample = self._index.one_sample
         # Only cases with several samples of the home arm show what its vote costs and gains.
         voted = cases & one_sample.asked
         size = (self._index.vote_sizes.total(voted & left) + 2) / ((voted & left).bit_count() + 1)
-        yield Forecast(plan, cost + sample_cost * size, loss, taken)
+        yield Forecast(plan, cost + reaching * self._voter_cost * size, loss, taken)
         if count := voted.bit_count():
             questions = count / self._cases_per_question
             is_steady = questions >= STEADY_CASES and not one_sample.differences.total(voted)
             unseen = 0 if is_steady else _UNSEEN_IN_ONE_SAMPLE * _ONE_MODEL_HARM / questions
             own = self._loss([(one_sample, voted)], left, count, _ONE_MODEL_HARM, _LOOSE_GUESS)
             loss = loss.plus(own).plus(Loss(unseen=unseen * (1 - taken)))
+            if self._varies:  # An arm that can't vary agrees with itself, right or wrong.
+                matches = self._index.one_sample_matches.total(voted & left)
+                plan = plan._replace(
+                    lone_confidence=(matches + 1) / ((voted & left).bit_count() + 2)
+                )
         if count or cases.bit_count() >= _FEWEST_CASES:
-            yield Forecast(plan._replace(once=True), cost + sample_cost, loss, taken)
+            yield Forecast(
+                plan._replace(once=True), cost + reaching * self._cost[self._home], loss, taken
+            )
 
     def _loss(
         self,

@@ -13,7 +13,7 @@ from suffice._files import replacing
 from suffice._formats import Format, UnknownVersion
 from suffice.control.billing import Tariff
 from suffice.control.cases import Case
-from suffice.control.graded import imagined, ranks
+from suffice.control.graded import imagined, standing
 from suffice.errors import InputError
 from suffice.recording import RecordedQuestion
 
@@ -23,9 +23,8 @@ T = TypeVar("T")
 def _to_version_2(fields: dict[str, Any]) -> dict[str, Any]:
     """Version 1 kept no cases, so some are made up that agree as its arms did."""
     first = Profile(**{name: _frozen(value) for name, value in fields.items()})
-    rank = ranks(first.accuracy, first.cost, first.questions)
     cases = imagined(first.accuracy, first.agreement, first.vote_rate, first.questions)
-    return fields | {"rank": rank, "cases": cases}
+    return fields | {"cases": cases} | standing(first.accuracy, first.cost, cases, first.questions)
 
 
 FORMAT: Format[Callable[[Any], Any]] = Format([_to_version_2])
@@ -38,7 +37,7 @@ class Profile:
 
     A Solver with several arms learns one as it runs, and routes by it. `Solver.calibrate` and
     `Profile.fit` make one in advance. It holds no question, answer or key. The fields from
-    `vote_rate` to `rank` are empty unless it was fitted to gold answers.
+    `vote_rate` to `shares_vote` are empty unless it was fitted to gold answers.
     """
 
     arms: tuple[str, ...]
@@ -56,12 +55,15 @@ class Profile:
     """The chance that votes on different questions agree: about 1/4 among four choices."""
     rank: tuple[float, ...] = ()
     """The highest is the arm to use alone."""
+    shares_vote: tuple[bool, ...] = ()
+    """Which arms are so near the best, in price and skill, that they take turns in one vote."""
     cases: tuple[Case, ...] = field(default=(), repr=False)
     """For some questions picked at random, which samples gave the same answer."""
 
     def __post_init__(self) -> None:
         graded = (self.vote_rate, self.accuracy, self.agreement, *self.agreement)
-        rows = (self.cost, *(graded if any(graded) else ()), self.rank or self.cost)
+        ranked = self.rank, self.shares_vote
+        rows = (self.cost, *(graded if any(graded) else ()), *filter(None, ranked))
         shares = (*self.vote_rate, *self.accuracy, *(x for row in self.agreement for x in row))
         if not (
             self.arms
@@ -76,6 +78,14 @@ class Profile:
     def home(self) -> int:
         """The arm that others stand in for: the first, unless gold answers have shown a better."""
         return self.rank.index(max(self.rank)) if self.rank else 0
+
+    @property
+    def peers(self) -> tuple[int, ...]:
+        """The arms that share the home arm's vote, the best first."""
+        sharing = [
+            arm for arm, shares in enumerate(self.shares_vote) if shares and arm != self.home
+        ]
+        return tuple(sorted(sharing, key=lambda arm: -self.rank[arm]))
 
     @property
     def labels(self) -> int:
@@ -126,6 +136,7 @@ class Profile:
             accuracy=pick(self.accuracy),
             agreement=tuple(map(pick, pick(self.agreement))),
             rank=pick(self.rank),
+            shares_vote=pick(self.shares_vote),
             cases=tuple(case._replace(samples=pick(case.samples)) for case in self.cases),
         )
 

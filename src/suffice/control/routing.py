@@ -1,8 +1,8 @@
 """The routing rule: ask other arms in turn, take their answer if they agree, else the home arm's.
 
 The home arm is the one that would be used alone: the first, unless gold answers have shown a
-better. A `Plan` says which arms may answer in its place, and is all that the rule knows of what has
-been learnt. `planning.py` chooses plans.
+better. A `Plan` says which arms may answer in its place and which share its vote, and is all that
+the rule knows of what has been learnt. `planning.py` chooses plans.
 """
 
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from suffice.control.belief import Belief
 from suffice.control.counting import on_arm, pooled, top_two
+from suffice.control.sharing import as_one, shared_out
 from suffice.control.state import Controller, Decision, Tally, Verdict
 
 Answer = TypeVar("Answer", str, int)
@@ -35,6 +36,14 @@ class Plan(NamedTuple):
     """Other arms never join the home arm's vote unless it has none, as after any steps."""
     retry: bool = True
     """With `once`: a sample of the home arm that has no vote is worth taking again."""
+    peers: tuple[int, ...] = ()
+    """Arms that take turns with the home arm in its vote."""
+    lone_confidence: float | None = None
+    """With `once`: the chance that the one vote is the whole vote's answer, if that is known."""
+
+    @property
+    def voters(self) -> tuple[int, ...]:
+        return self.home, *self.peers
 
     def follow(self, answers: Sequence[Sequence[Answer | None]]) -> "Position[Answer]":
         """Samples count in the plan's order, so that quick replies are not favoured.
@@ -85,6 +94,18 @@ class Routing:
         return self.voting.patience
 
     def decide(self, tallies: Sequence[Tally]) -> Decision:
+        if not self.plan.peers:
+            return self._decide(tallies)
+        decision = self._decide(as_one(tallies, self.plan.voters))
+        launch = decision.launch and shared_out(decision.launch, tallies, self.plan.voters)
+        return decision._replace(launch=launch)
+
+    def verdict(self, tallies: Sequence[Tally]) -> Verdict:
+        verdict = self._verdict(as_one(tallies, self.plan.voters) if self.plan.peers else tallies)
+        p_correct = self.belief.p_correct(verdict.answer, tallies) if self.belief else None
+        return verdict._replace(votes=dict(pooled(tallies)), p_correct=p_correct)
+
+    def _decide(self, tallies: Sequence[Tally]) -> Decision:
         home = tallies[self.plan.home]
         if not (home.votes or home.pending) and (decision := self._take_steps(tallies)):
             return decision
@@ -95,29 +116,28 @@ class Routing:
                 return Decision("one vote will do", on_arm(self.plan.home, 1, tallies), worth=1.0)
         if self.plan.once and sum(home.counts.values()) == 1 and not home.pending:
             return Decision("one sample is enough", stop="settled")
-        voters = self._voters(tallies)
+        arms = self._consulted(tallies)
         if self.plan.once and home.votes and not home.counts and len(tallies) > 1:
             home = replace(home, room=0)  # It has had its tries, so the others answer.
-        decision = self.voting.decide([home, *(tallies[arm] for arm in voters[1:])])
+        decision = self.voting.decide([home, *(tallies[arm] for arm in arms[1:])])
         if not decision.launch:
             return decision
-        launch = dict(zip(voters, decision.launch, strict=False))
+        launch = dict(zip(arms, decision.launch, strict=False))
         return decision._replace(launch=[launch.get(arm, 0) for arm in range(len(tallies))])
 
-    def verdict(self, tallies: Sequence[Tally]) -> Verdict:
+    def _verdict(self, tallies: Sequence[Tally]) -> Verdict:
         plan, home = self.plan, tallies[self.plan.home]
         taken = plan.follow(wholes := _whole_answers(tallies)).taken
         if taken and not home.counts:
             arm = next(arm for arm, answers in enumerate(wholes) if taken in answers)
-            verdict = Verdict(tallies[arm].answers[wholes[arm].index(taken)], {}, plan.confidence)
-        else:
-            voters = self._voters(tallies) if home.counts else range(len(tallies))
-            verdict = self.voting.verdict([tallies[arm] for arm in voters])
-            if (plan.steps or plan.once) and not home.counts:
-                confidence = min(verdict.confidence, _CONFIDENCE_WITHOUT_QUORUM)
-                verdict = verdict._replace(confidence=confidence)
-        p_correct = self.belief.p_correct(verdict.answer, tallies) if self.belief else None
-        return verdict._replace(votes=dict(pooled(tallies)), p_correct=p_correct)
+            return Verdict(tallies[arm].answers[wholes[arm].index(taken)], {}, plan.confidence)
+        arms = self._consulted(tallies) if home.counts else range(len(tallies))
+        verdict = self.voting.verdict([tallies[arm] for arm in arms])
+        if (plan.steps or plan.once) and not home.counts:
+            return verdict._replace(confidence=min(verdict.confidence, _CONFIDENCE_WITHOUT_QUORUM))
+        if plan.once and plan.lone_confidence and home.counts and len(home.votes) == 1:
+            return verdict._replace(confidence=plan.lone_confidence)
+        return verdict
 
     def _take_steps(self, tallies: Sequence[Tally]) -> Decision | None:
         """None once it is the home arm's turn."""
@@ -137,7 +157,7 @@ class Routing:
         awaited = tallies[steps[done]]
         return WAIT if awaited.pending > awaited.late else None
 
-    def _voters(self, tallies: Sequence[Tally]) -> list[int]:
+    def _consulted(self, tallies: Sequence[Tally]) -> list[int]:
         """The home arm, and then the others if it can't settle the question alone."""
         arm = self.plan.home
         home = tallies[arm]

@@ -65,6 +65,23 @@ class Tally:
         void = self.void + answers.count(None) - self.answers.count(None)
         return replace(self, votes=votes, answers=list(answers), counts=counts, void=void)
 
+    def plus(self, other: "Tally") -> "Tally":
+        """A copy that holds another arm's samples too."""
+        return replace(
+            self,
+            pending=self.pending + other.pending,
+            late=self.late + other.late,
+            votes=self.votes + other.votes,
+            answers=self.answers + other.answers,
+            counts=Counter(self.counts) + Counter(other.counts),
+            unread=self.unread + other.unread,
+            void=self.void + other.void,
+            free_text=self.free_text + other.free_text,
+            records=[*self.records, *other.records],
+            places=self.places + other.places,
+            places_in_flight=self.places_in_flight + other.places_in_flight,
+        )
+
     def renamed(self, names: Mapping[str, str]) -> "Tally":
         """A copy with each answer under a new name. One that has none becomes void."""
         return self.with_answers([a and names.get(a) for a in self.answers])
