@@ -75,6 +75,8 @@ class Followed(NamedTuple):
     """For each step, how many cases reached it."""
     taken: Sequence[tuple[Comparison, CaseSet]]
     """Each step that can end a question, with the cases that took its answer."""
+    left: CaseSet
+    """Those that go on to the home arm."""
 
 
 class CaseIndex:
@@ -99,6 +101,11 @@ class CaseIndex:
         for case, those in alike.items():
             self._add(those, case)
         self.other_arms = [arm for arm, repeat in self._slots if not repeat]
+        self.cases_per_question = len(cases) / len({c.number for c in cases}) if cases else 1
+        """A calibration makes several cases of one question, and they share much of their luck."""
+
+    def questions(self, cases: CaseSet) -> float:
+        return cases.bit_count() / self.cases_per_question
 
     def agreement_with_home(self, arm: int) -> float:
         first = self._slots[arm, 0]
@@ -122,20 +129,20 @@ class CaseIndex:
 
     def follow(self, plan: Plan, cases: CaseSet) -> Followed:
         """`Plan.follow`, on all these cases at once."""
-        slots, going, asked, taken = _slots_of(plan.steps), cases, [], []
+        slots, going, left, asked, taken = _slots_of(plan.steps), cases, cases, [], []
         for done, slot in enumerate(slots, 1):
             asked.append(going.bit_count())
             rows = self._agreeing(slots[:done])
             if (quorum := plan.quorums[done - 1]) <= done:
-                taken.append((self._slots[slot], going & rows[-1][quorum]))
-                going &= ~rows[-1][quorum]
+                taken.append((self._slots[slot], ended := going & rows[-1][quorum]))
+                going, left = going & ~ended, left & ~ended
             ahead = enumerate(plan.quorums[done:], 1)
             if (fewest := min([quorum - more for more, quorum in ahead], default=0)) > 0:
                 within_reach = 0
                 for row in rows:
                     within_reach |= row[fewest]
                 going &= within_reach
-        return Followed(cases, asked, taken)
+        return Followed(cases, asked, taken, left)
 
     def _add(self, cases: CaseSet, case: Case) -> None:
         voters = self._voters

@@ -29,6 +29,7 @@ from suffice.control import planning
 from suffice.control.adaptive import Adaptive
 from suffice.control.cases import Answers, Case, difference, shares, vote_size
 from suffice.control.changes import Agreement, ChangeDetector
+from suffice.control.losses import STEADY_CASES
 from suffice.control.planning import Choice, Forecast
 from suffice.control.profile import Profile
 from suffice.control.routing import WAIT, Plan
@@ -38,12 +39,12 @@ from suffice.control.state import Decision, Tally, Verdict
 
 _UNCHECKED = 4
 """A Solver that is asked only this many questions pays nothing for learning."""
-_FIRST_CHECKS = 20
+_FIRST_CHECKS = 26
 _CHANCE_BEFORE_CASES = 0.1
 """Of a further check, until those first ones come back."""
 _SPEND = 16.0
 """After n questions, checks may add this / n to the bill."""
-_UNPROMISING_PART = 0.2
+_UNPROMISING_PART = 0.15
 """The part of that which they get where nothing looks like paying."""
 _LEAST_SPEND = 0.002
 _AUDIT = 0.02
@@ -74,8 +75,8 @@ class _Check(NamedTuple):
     """That the question would be checked."""
     samples: Sequence[int]
     """How many to take from each arm but the home arm."""
-    plan: Plan
-    """For the home arm's answer."""
+    repeats: bool
+    """The home arm votes, whether or not it has been seen to vary."""
 
 
 class QuestionRule:
@@ -86,7 +87,7 @@ class QuestionRule:
         self.check, self.restarts = check, learner.restarts
         self.expected = learner.forecast_for(limits)
         """The learner's choice for this question, which a check sets aside."""
-        self.plan = check.plan if check else self.expected.plan
+        self.plan = learner.plain._replace(alone=True) if check else self.expected.plan
         """The plan behind its latest decision."""
 
     @property
@@ -94,24 +95,32 @@ class QuestionRule:
         return self._learner.rule.patience
 
     def decide(self, tallies: Sequence[Tally]) -> Decision:
-        if not self.check:
-            self._update_plan(tallies[self.plan.home])
+        home = tallies[self.plan.home]
+        self._update_plan(has_started=bool(home.votes or home.pending))
         decision = self._learner.rule.following(self.plan).decide(tallies)
         return self._with_check(decision, self.check, tallies) if self.check else decision
 
     def verdict(self, tallies: Sequence[Tally]) -> Verdict:
         return self._learner.rule.following(self.plan).verdict(tallies)
 
-    def _update_plan(self, home: Tally) -> None:
-        newest = self._learner.forecast_for(self._limits)
-        if home.votes or home.pending:
-            self.plan = newest.plan._replace(
-                steps=self.plan.steps, quorums=self.plan.quorums, confidence=self.plan.confidence
+    def _update_plan(self, *, has_started: bool) -> None:
+        """`has_started` is of the home arm."""
+        learner, plan = self._learner, self.plan
+        # A second sample may prove needless by the time that the first is in.
+        may_wait = learner.awaits_first_checks and not has_started
+        if self.check:
+            once = not self.check.repeats and (learner.is_steady[plan.home] or may_wait)
+            self.plan = plan._replace(once=once)
+            return
+        newest = learner.forecast_for(self._limits)
+        if has_started:
+            new = newest.plan
+            self.plan = plan._replace(
+                once=new.once, retry=new.retry, lone_confidence=new.lone_confidence
             )
         else:
-            # A second sample may prove needless by the time that the first is in.
-            once = newest.plan.once or self._learner.awaits_first_checks
-            self.expected, self.plan = newest, newest.plan._replace(once=once)
+            self.expected = newest
+            self.plan = newest.plan._replace(once=newest.plan.once or may_wait)
 
     def _with_check(self, decision: Decision, check: _Check, tallies: Sequence[Tally]) -> Decision:
         home, limits = tallies[self.plan.home], self._limits
@@ -189,7 +198,8 @@ class Learner:
 
     @property
     def awaits_first_checks(self) -> bool:
-        return len(self._cases) < _FIRST_CHECKS <= len(self._cases) + self._open_checks
+        """Whether those in flight will show if the home arm varies."""
+        return len(self._cases) < STEADY_CASES <= len(self._cases) + self._open_checks
 
     @property
     def most_open(self) -> float:
@@ -216,8 +226,8 @@ class Learner:
         check, chance = None, self._chance_of_check(limits)
         if self._draws.draw(chance):
             resample = self._random.random() < _RESAMPLE_CHANCE
-            plan = self.plain._replace(once=self._is_steady[self.home] and not resample, alone=True)
-            check = _Check(chance, self._samples_to_check(limits, resample=resample), plan)
+            repeats = resample or len(self._cases) + self._open_checks < STEADY_CASES
+            check = _Check(chance, self._samples_to_check(limits, resample=resample), repeats)
             self._open_checks += 1
         question = QuestionRule(self, limits, check)
         self._changes.opened(question)
@@ -300,7 +310,7 @@ class Learner:
         self._forget_choices()
         is_priced = self._start.cost[self.home] or self._times_paid[self.home] >= _CHECKS_TO_PRICE
         self._cost = self._costs() if is_priced else (0.0,) * len(self._mean_paid)
-        self._is_steady = [self._repeats_itself(arm) for arm in range(len(self._cost))]
+        self.is_steady = [self._repeats_itself(arm) for arm in range(len(self._cost))]
         own = (in_turn(case.samples, self.plain.voters) for case in self._cases)
         votes = [answers for answers in own if len(answers) > 1]
         self._vote_size = fmean(map(vote_size, votes)) if votes else 1.0
@@ -314,7 +324,7 @@ class Learner:
     def _repeats_itself(self, arm: int) -> bool:
         repeated = [case for case in self._cases if len(case.samples[arm]) > 1]
         has_varied = any(case.varies(arm) for case in repeated)
-        return len(repeated) >= planning.STEADY_CASES and not has_varied
+        return len(repeated) >= STEADY_CASES and not has_varied
 
     def _choice(self, samples: float) -> Choice:
         """Among the plans that leave a sample for the home arm."""
@@ -341,7 +351,7 @@ class Learner:
             if arm in self.plain.voters or cost > _CHEAPER * home_cost or not is_wanted:
                 return 0
             # A few samples of a very cheap arm may do where one can't.
-            may_vary = resample or not self._is_steady[arm]
+            may_vary = resample or not self.is_steady[arm]
             if may_vary and 0 < cost < _MUCH_CHEAPER * choice.home_cost:
                 return 3 if len(self._cost) == 2 else 2
             return 1
@@ -359,7 +369,7 @@ class Learner:
             return _CHANCE_BEFORE_CASES
         choice = self._choice(limits.samples)
         samples, usual = self._samples_to_check(limits, resample=False), choice.safe.cost
-        checked = self._cost[self.home] * (1 if self._is_steady[self.home] else self._vote_size)
+        checked = self._cost[self.home] * (1 if self.is_steady[self.home] else self._vote_size)
         checked += sum([count * cost for count, cost in zip(samples, self._cost, strict=True)])
         spend = _SPEND / self._age * (1 if choice.promising_arms else _UNPROMISING_PART)
         chance = (spend + _LEAST_SPEND) * usual / max(checked - usual, usual / 20)
