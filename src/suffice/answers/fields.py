@@ -21,10 +21,6 @@ _DECIMAL = re.compile(r"-?(?:0|[1-9]\d*)\.\d+")
 _AMOUNT = re.compile(r"[$€£]?([1-9]\d{0,2}(?:,\d{3})+\.\d+|\d+(?:\.\d\d?)?)")
 """Not 1,250 or €1.250, which some countries read the other way round."""
 _LONGEST_NAME = 200
-_SQL = re.compile(r"\s*(?:select|with|insert|update|delete)\s.*?\s(?:from|into|set)\s", re.I | re.S)
-_SENTENCE = re.compile(
-    r"[.!?\u3002]$|\b(?:an?|the|is|are|was|were|has|have|i|we|it|they|this|to)\s", re.I
-)
 _KIND_OF_NOTE = re.compile(r"[a-z](?:_n|N)otes?$")
 _REFERENCES = re.compile(r"[A-Z#/ -]*\d[A-Z\d#/ -]*")
 
@@ -95,9 +91,7 @@ class Field:
         if all(map(self._is_commentary, values)):
             return True
         texts = [text for value in values if (text := self._plain_text(value))]
-        if 2 * len(texts) <= len(values) or not wording.is_worded_freely(self.path[-1], texts):
-            return False
-        return not all(map(self._is_a_value, texts))
+        return 2 * len(texts) > len(values) and wording.is_worded_freely(self.path[-1], texts)
 
     def key(self, value: Any) -> str:
         """Equal for values that mean the same."""
@@ -144,12 +138,6 @@ class Field:
             return False
         # A credit note or a delivery note is a document, which its number stands for.
         return not (_KIND_OF_NOTE.search(self.path[-1]) and _REFERENCES.fullmatch(text))
-
-    def _is_a_value(self, text: str) -> bool:
-        """Samples that give different queries, or terms such as diagnoses, disagree."""
-        if _SQL.match(text[:_LONGEST_NAME]):
-            return True
-        return wording.what_counts(self.path[-1], text) == text and not _SENTENCE.search(text)
 
     def _plain_text(self, value: Any) -> str | None:
         """The words of a string or a list of strings, if they needn't count."""
