@@ -269,7 +269,7 @@ def test_auto_reads_text(reply, expected):
 
 @pytest.mark.parametrize(("reply", "expected"), [case for case in NUMBERS if case[1]])
 def test_auto_casts_the_same_vote_when_the_question_asks_for_a_number(reply, expected):
-    vote = reader_for("auto", "How many are there?").extract(reply)
+    vote = reader_for("auto", "He had H2O for 3 days. How many are there?").extract(reply)
     assert reader_for("number").value(vote) == expected
 
 

@@ -312,7 +312,6 @@ SAME = [
             *said(
                 "unknown",
                 "not mentioned in the passage",
-                "N/A",
                 "not specified",
                 "impossible to determine from the text",
             ),

@@ -139,9 +139,78 @@ def test_only_a_comment_is_dropped(question, said, vote):
     assert reader_for("auto", question).extract(f"Answer: {said}") == vote
 
 
+TEAMS = "Who should see it?\nA. Billing\nB. Security\nC. Both A and B\nD. Sales"
+FEE = "How much is the fee?"
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "vote"),
+    [
+        (FEE, "A ticket costs $5 for adults.", "$5 for adults"),
+        (FEE, "Answer: A ticket costs $5 for children.", "$5 for children"),
+        (FEE, "The fee for adults is $5.", "$5 for adults"),
+        (FEE, "For children, it is $5.", "$5 for children"),
+        (FEE, "The weekly fee is $5.", "$5 weekly"),
+        (FEE, "We refunded $5.", "$5 refunded"),
+        (FEE, "It comes to $5, tax included.", "$5, tax included"),
+        (FEE, "It comes to $5 in total because we waived the rest.", "$5"),
+        ("How much is it for adults?", "A ticket costs $5 for adults.", "$5"),
+        ("How much for adults and children?", "A ticket costs $5 for adults.", "$5 for adults"),
+        ("A shed has 9 bins. How many are left?", "There are 7 bins left in the shed.", "7 bins"),
+        ("", "It costs $5 for adults.", "$5 for adults"),
+        (FEE, "Answer: $5. This excludes VAT.", "$5. This excludes VAT"),
+        (FEE, "Answer: $5\nPlus $2 for post.", "$5\nPlus $2 for post"),
+        (FEE, "Answer: 5\nIf you have more questions, ask.", "5"),
+        ("Refund or replace?", "Answer: Refund. But only half.", "Refund. But only half"),
+        ("What now?", "Answer: Refund. Please do not reply.", "Refund. Please do not reply"),
+        ("Is it covered?", "Answer: Yes, up to $500", "Yes, up to $500"),
+        ("Is it covered?", "Answer: Yes (store credit only)", "Yes (store credit only)"),
+        ("Is it covered?", "Answer: No, not yet", "No, not yet"),
+        ("Is it covered?", "Answer: Yes. However, not abroad.", "Yes. However, not abroad"),
+        (TEAMS, "Answer: A. Also B.", None),
+        (TEAMS, "Answer: A. Also Sales.", None),
+        (TEAMS, "Answer: A. B too.", None),
+        (TEAMS, "Answer: A\nAlso D.", None),
+        (TEAMS, "Answer: A as well as D", None),
+        (TEAMS, "Answer: A (and possibly B)", None),
+        (TEAMS, "Answer: A and D, not B", "A, D"),
+        (TEAMS, "Answer: A, because D only sells.", "A"),
+        (TEAMS, "Answer: A. D is not involved.", "A"),
+        (TEAMS, "Answer: C) Both A and B", "C"),
+    ],
+)
+def test_what_adds_to_an_answer_stays_or_there_is_no_vote(question, reply, vote):
+    assert reader_for("auto", question).extract(reply) == vote
+
+
+def test_a_named_number_needs_no_more_than_its_unit():
+    assert reader_for("number", FEE).extract("The weekly fee is $5 for adults.") == "$5"
+
+
+@pytest.mark.parametrize(
+    ("question", "one", "other"),
+    [
+        (FEE, "(500)", "500"),
+        ("", "(12.50)", "12.5"),
+        ("Which provision applies?", "12(3)", "9(4)"),
+        ("What size was ordered?", "4*6", "3*8"),
+        ("What are the terms?", "2/10 net 30", "1/5 net 30"),
+        ("What does it run on?", "3.10 LTS", "3.1 LTS"),
+        ("What is the VAT rate?", "not applicable", "not specified"),
+        ("What is the VAT rate?", "N/A", "unknown"),
+        ("What is wrong?", "The date is not specified", "The amount is not specified"),
+        ("What is wrong?", "No address was provided", "I don't know"),
+        ("What is the error?", "Unknown (host not found)", "Unknown (user not found)"),
+    ],
+)
+def test_a_spelling_or_a_lack_that_may_mean_more_is_its_own_vote(question, one, other):
+    assert not reader_for("auto", question).same(one, other)
+
+
 def test_a_typed_answer_is_read_before_any_comment():
     reader = reader_for(Literal["spam", "ham"])
     assert reader.extract("Answer: spam. Contains a link to a bank.") == "spam"
+    assert reader.extract("Answer: spam. But ham in part.") is None
     assert reader_for(date).extract("Answer: 3 May 2031. Paid.") == "2031-05-03"
 
 

@@ -30,6 +30,8 @@ _MARKED_LETTER = re.compile(
     r"|[A-J]\. (?:An?|The|It|This|Option) "
 )
 _STILL_FORMULA = re.compile(r"^(?:and|or|pi|sqrt|sin|cos|tan|ln|log|[a-fi-kn-rt-z])\b|[\\+=(]")
+_SUBJECT = re.compile(r"(?:no )?(.+?) (?:is|are|was|can|could)(?: ?not|n?['’]t)?\b")
+_NO_TOPIC = {"i", "we", "it", "this", "that", "there", "answer", "question", "information"}
 _HOW_MANY = re.compile(r"(?:how many|wie viele|combien de|cuánt[oa]s) ([\w']+)")
 
 
@@ -61,7 +63,7 @@ class Keys:
         # A gold answer, or a caller's, comes here without having been read from a reply.
         said = unwrapped(without_latex(answer))
         said = self.option(said) or said
-        if words.abstains(said) and not self._is_label(said):
+        if words.abstains(said) and not self._says_more(said.lower()):
             return ABSTENTION
         if self.wants == "spelling":
             return ("text", said)
@@ -83,7 +85,8 @@ class Keys:
         """None unless all of the answer is a quantity or a formula."""
         name, text = notation.solved(tidy(said))
         if amount := self.quantity(text):
-            if not amount.unit and self.keeps_spelling(text):
+            number = text.partition(" ")[0] if amount.unit else text  # The 3.10 of "3.10 LTS"
+            if not amount.is_plain and self.keeps_spelling(number):
                 return None
             return self._measured(amount.number, amount, name)
         is_math = self.kind in ("math", "number")
@@ -136,7 +139,7 @@ class Keys:
         if fraction and gcd(*map(int, fraction.groups())) == 1:
             return False  # In lowest terms, it shares its value with no other spelling of its form.
         is_doubtful = (
-            re.fullmatch(r"\d+\.\d*[1-9]0+|\d+,\d\d?|\+?\d*[+/ eE][\d ]+", number)
+            re.fullmatch(r"\d+\.\d*[1-9]0+|\d+,\d\d?|\+?\d*[+*/( eE][\d ()*]+", number)
             and self.question.text
         )
         return bool(is_doubtful) and self.wants != "number"
@@ -146,10 +149,15 @@ class Keys:
         asked = _HOW_MANY.search(self.question.asking)
         return asked is not None and numbers.unit(asked[1]) in (unit, f"{unit}s")
 
-    def _is_label(self, said: str) -> bool:
-        """Whether the question offers this and another such label, say "unknown" and "N/A"."""
+    def _says_more(self, said: str) -> bool:
+        """Whether an abstention may mean something else than "I can't tell what you ask"."""
         offered = set(words.NO_ANSWER_LABEL.findall(self.question.asking))
-        return len(offered) > 1 and said.lower() in offered
+        if re.search(r"\bn/a\b|applicable", said) or (len(offered) > 1 and said in offered):
+            return True
+        # To "What is wrong?", "The date is not given" is a finding.
+        subject = _SUBJECT.match(said)
+        named = set(re.findall(r"\w+", subject[1] if subject else "")) - {"the", "of", "for", "s"}
+        return bool(named) and named.isdisjoint(self.question.words | _NO_TOPIC)
 
     def value(self, name: str) -> str:
         """A vote without what the caller's own question or kind already says."""

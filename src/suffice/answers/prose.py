@@ -48,13 +48,15 @@ _REMARK = re.compile(
 _COMMENTS = re.compile(
     r"""(?: because | (?:since|as)\ (?:it|there|they|we|the|this|\w+(?:ed|wn)) | so | and\ I | i\.e
           | which | not(?=\ [A-Z\d]) | です | 입니다
-          | The(?:y|ir|se|re|refore)? | This | That | Those | Thus | Thanks? | It | In? | S?[Hh]e
-          | We | You | As | So | Here | Note | Let | Please | Hope | Because | Since | Explanation
+          | The(?:y|ir|se|re|refore)? | This | That | Those | Thus | Thanks? | It | I | S?[Hh]e
+          | As | So | Here | Note | Let | Please\ let | Hope | Because | Since | Explanation
           | Reason(?:ing)? ) \b""",
     re.X,
 )
 """How a reason or a remark begins, after an answer."""
-_QUALIFIES = re.compile(r"(?:But only|Provided|That is (?:per|for|a|before|after))\b")
+_ADDS = re.compile(
+    r"\b(?:also|too$|as well|another|additional|extra|plus|but|unless|except|(?:in|ex)clud\w+)\b"
+)
 _NO_LABEL = re.compile(r"^an? |^[Nn]one of|\b(?:or|is|are)\b|[=≈]|^not \w$|(?: .*){4}")
 _CLAUSE = re.compile(
     r"[^\W\d]+(?:: | (?:[^\W\d]+ ){0,5}(?:[a-z]+s|have|had|are|were|will|[a-z]+ed) )[^\\]*$"
@@ -87,7 +89,7 @@ class _Reading:
         text = stated.own_part(reply)
         if (vote := self._stated(text)) is not None:
             return vote or None
-        guesses = guess.candidates(text, self.question, self.keys.wants, self.kind == "text")
+        guesses = guess.candidates(text, self.question, self.keys.wants, self.kind)
         return next(filter(None, (self._vote(said, text) for said in guesses if said)), None)
 
     def states(self, reply: str) -> bool:
@@ -121,22 +123,25 @@ class _Reading:
     def _answer_in(self, statement: Statement) -> str:
         """Its head, if the rest can only be a comment on that. In doubt, all of it."""
         head, rest = statement
-        if not (more := rest.strip(' \n.,;!。*"”')) or self._is_closed(head, more):
-            return head
-        is_comment = _COMMENTS.match(more) or (
-            self._is_apart(head, rest, more) and self.keys.has_value(head)
-        )
-        if is_comment and not (self.question.wants_sentences or _QUALIFIES.match(more)):
-            return head
-        return stated.unwrapped(head + rest)
+        more = rest.strip(' \n.,;!。*"”')
+        is_head = not more or self._is_comment(head, rest, more)
+        return head if is_head else stated.unwrapped(head + rest)
 
-    def _is_closed(self, head: str, more: str) -> bool:
-        """Whether it is one of a fixed set of answers, which nothing after it could change."""
-        if self.keys.wants in ("yesno", "choice") or self.question.offers(head):
-            return True
+    def _is_comment(self, head: str, rest: str, more: str) -> bool:
+        if stated.CARRIES_ON.match(more):
+            return False
+        is_reason = bool(re.match("(?i:because|since|explanation|reason)", more))
+        if self.keys.wants == "choice" and (picked := self.keys.option(head)):
+            return is_reason or not words.names_another(more, picked, self.keys.options)
         if head.lower() in ("yes", "no", "true", "false"):
             return not re.match(r"\S*\d", more)  # As in "No. A-17".
-        return words.abstains(head)
+        if self.keys.wants in ("yesno", "choice") or words.abstains(head):
+            return True
+        if self.kind in ("auto", "text") and not is_reason and _ADDS.search(more):
+            return False
+        is_after_value = self._is_apart(head, rest, more) and self.keys.has_value(head)
+        is_comment = is_after_value or bool(_COMMENTS.match(more))
+        return self.question.offers(head) or (is_comment and not self.question.wants_sentences)
 
     def _is_apart(self, head: str, rest: str, more: str) -> bool:
         """Not so after an abbreviation or an ordinal, as in "5 Mio. Euro" and "3. März 2031"."""
@@ -190,8 +195,8 @@ class _Reading:
                 return amount.number
             wavers = self.kind == "number" and re.match(r"(?:\w+ )?or (?:\w+ )?\d", amount.unit)
             return "" if wavers else said
-        is_clause = self.keys.wants in ("number", "math") and _CLAUSE.match(said)
-        if is_clause and (part := guess.number(said, self.question)):  # "She has 29 pencils"
+        is_clause = self.keys.wants in ("number", "math") and _CLAUSE.match(said)  # "She has 29"
+        if is_clause and (part := guess.number(said, self.question, self.kind)):
             return self._valued(part)
         is_constant = notation.is_formula(value) and re.search(r"\\(?:sqrt|pi)|\^", value)
         return said if self.kind != "number" or is_constant else None

@@ -75,6 +75,7 @@ _MATRIX = re.compile(r"[(\[]? ?\\begin\{[pb]?matrix\}(.*)\\end\{[pb]?matrix\} ?[
 _MIRRORED = {">": "<", "\\ge": "\\le"}
 _NOT_ARITHMETIC = re.compile(
     r"\+?[\d ()]+(?:-\d+)+|\d+(?:/\d+){2,}|\d+/0\d|[^\W\d_]{2,}(?:[-/ ][^\W\d_]+)*|\w(?: \w)+"
+    r"|\( ?[\d.]+ ?\)"  # Accounts write a negative amount in brackets.
 )
 
 

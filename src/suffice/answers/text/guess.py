@@ -46,6 +46,11 @@ _BACKGROUND = re.compile(
     r"(?: [a-z]+ing)?(?: the| all)? $",
     re.I,
 )
+_SCOPE = re.compile(
+    r"\b(?:for (?:the |an? )?(?!example)[a-z]+|(?:hour|dai|week|month|quarter|year)ly|annual"
+    r"|net|gross|credit(?:ed)?|debit(?:ed)?|refunded)\b"
+)
+"""Words before an amount that say which amount it is."""
 _UNIT_ENDS = re.compile(
     r"[,;:!(，、]|です|입니다|\b(?:now|left|remain\w*|in|and|after|for|to|at|on|of|that|it|is|are"
     r"|was|were|with|from|when|if|as|altogether|total|because|which|so|by|than|the|today)\b"
@@ -81,15 +86,13 @@ def lack(text: str) -> str | None:
     return said if words.abstains(said) and not words.yes_or_no(text) else None
 
 
-def candidates(
-    text: str, question: Question, wants: str | None, is_text: bool
-) -> Iterator[str | None]:
+def candidates(text: str, question: Question, wants: str | None, kind: str) -> Iterator[str | None]:
     """What may be the answer of a reply that states none, likeliest first."""
     if wants == "code" and len(text) < LONGEST and text.count("```") == 2:
         yield (block := FENCE.search(text)) and f"`{block[1]}`"
     if wants in ("code", "essay"):
         return
-    yield _last_line(text, takes_words=is_text or wants == "choice")
+    yield _last_line(text, takes_words=kind == "text" or wants == "choice")
     sentences = list(islice(_conclusions(text), 4))
     last = unwrapped(sentences[0]) if sentences else ""
     if not last or words.abstains(last):
@@ -108,7 +111,7 @@ def candidates(
         if wants == "math" and not is_brief:
             sentences = sentences[:1] if _CONCLUDES.search(text[-len(last) - 12 :]) else []
         if wants != "math" or (is_finished and not re.search(r"[\\^]", last)):
-            amounts = (number(sentence, question) for sentence in sentences)
+            amounts = (number(sentence, question, kind) for sentence in sentences)
             yield next((amount for amount in amounts if amount is not None), None)
     elif is_brief:
         yield None if question.text else _opening_option(text)
@@ -203,6 +206,8 @@ def complement(sentence: str, question: Question, wants: str | None) -> str | No
             return said
         # "The profit is $40" and "The loss is $40" need their subjects.
         if named and not numbers.TURNS.search(subject.lower()):
+            if numbers.quantity(notation.tidy(said)) and _SCOPE.search(subject.lower()):
+                return None  # `number` keeps those words.
             is_value = subject is sides[0] and _has_value(said)
             is_title = said.istitle() and not subject.istitle() and not _SUBJECT.match(said)
             if (is_value and is_counted) or (not question.text and (is_value or is_title)):
@@ -210,7 +215,7 @@ def complement(sentence: str, question: Question, wants: str | None) -> str | No
     return None
 
 
-def number(sentence: str, question: Question) -> str | None:
+def number(sentence: str, question: Question, kind: str = "auto") -> str | None:
     """The one quantity that a sentence is about. Empty if it has numbers but none stands out."""
     bold = [said for said in _BOLD.findall(sentence) if numbers.quantity(notation.tidy(said))]
     text = notation.tidy(bold[0] if len(bold) == 1 else unwrapped(sentence))
@@ -229,7 +234,8 @@ def number(sentence: str, question: Question) -> str | None:
         return ""
     start, end = found[0]
     before, after = text[:start], text[end:]
-    said = text[start:end] + _UNIT_ENDS.split(after, 1)[0].rstrip(". ")
+    unit = _UNIT_ENDS.split(after, 1)[0]
+    said = text[start:end] + unit.rstrip(". ")
     # A bound, a direction or a denial would be lost, unless the question gave it.
     given = set() if "or" in question.words else question.words - {"not"}
     is_turned = set(numbers.TURNS.findall(before.lower())) - given
@@ -243,7 +249,12 @@ def number(sentence: str, question: Question) -> str | None:
         not after and re.search(r" [A-Z][A-Za-z]+ $", before)
     )
     amount = None if is_turned or is_denied or is_part else numbers.quantity(said)
-    return said if amount and amount.is_one_number and not words.moment(said) else ""
+    if not amount or not amount.is_one_number or words.moment(said):
+        return ""
+    # The "for adults" of "$5 for adults" stays, unless a number is all that was asked for.
+    rest = re.split(",? because ", after[len(unit.rstrip()) :])[0].rstrip(".! ")
+    parts = [rest, *(f" {scope}" for scope in _SCOPE.findall(before.lower()))]
+    return said + "".join(part for part in parts if kind == "auto" and question.lacks(part))
 
 
 def _numbers(text: str) -> list[tuple[int, int]]:

@@ -38,6 +38,8 @@ _ORDER = re.compile(r"\b(?:order|sort|arrange|rank|sequence|respectively|steps|f
 _SET = re.compile(r"\b(?:all|list|roots|solutions|zeros|solve|factors|values|labels|tags)\b")
 _ESSAY = re.compile(r"\W*(?:please )?(?:explain|write|describe|summari[sz]e|discuss|draft|why)\b")
 _SENTENCES = re.compile(r"\b(?:why|cause[sd]?|reasons?|translate|rewrite|quote|summari[sz]e)\b")
+_IDLE = {"the", "a", "an", "of", "in", "on", "at", "for", "s", "is", "are", "it", "his", "her"}
+_IDLE |= {"their", "now", "left", "remaining", "all", "altogether", "total"}
 _SECOND_OPTION = re.compile(r"[Bb][)\].:]")
 _LISTED = re.compile(r"(?:^|(?<=\s))[(\[]?([A-Za-z])(?:[)\]]|[.:](?=\s))[ \t]*")
 
@@ -77,6 +79,13 @@ class Question:
         """Whether it is one of the alternatives that the question names."""
         is_choice = "or" in self.words and said.count(" ") < 3
         return is_choice and re.search(rf"\b{re.escape(said.lower())}\b", self.asking) is not None
+
+    def lacks(self, phrase: str) -> bool:
+        """Whether a phrase tells anything that the question hasn't settled."""
+        told = set(re.findall(r"\w+", phrase.lower())) - _IDLE
+        # Where things are counted, the rest of the problem is their setting.
+        known = self.text[-SPAN:].lower() if "how many" in self.asking else self.asking
+        return not told <= set(re.findall(r"\w+", known)) or any(map(self.pairs, told))
 
     def pairs(self, word: str) -> bool:
         """Whether it asks about this and something else, as in "the rent and the deposit"."""

@@ -90,6 +90,15 @@ SENTENCE_END = re.compile(
     """,
     re.X,
 )
+CARRIES_ON = re.compile(
+    r"""(?: but | however | and\ no | or | then | also | plus | only | part(?:ial)?ly | not\ yet
+          | if(?!.*\b(?:answer|ask|know|questions?|explain|help)\b) | unless | except | provided
+          | (?-i:if|for) | once | until | up\ to | subject\ to | as\ long\ as | within
+          | in\ (?:thousands|[mb]illions) | that\ is\ (?:per|for|a|before|after)
+          | (?:\w+\ ){1,2}only(?=\W*$) )\b""",
+    re.I | re.X,
+)
+"""How words after an answer add to it, or set a condition on it."""
 _REASON = re.compile(
     r"""(?:です|입니다)\.?$ | ,?\ because\ | \ since\ (?=it\ |there\ |they\ |we\ |\d+\ ?[-+*/×])
       | [,;]\ (?:since|as(?!\ (?:well|of|long)\b)|which|so|and\ I|i\.e\.,?)
@@ -213,8 +222,9 @@ def unwrapped(text: str) -> str:
 
 
 def head_of(text: str) -> str:
-    """Its first sentence, without the reason given for it."""
-    return unwrapped(_REASON.split(SENTENCE_END.split(text, 1)[0], 1)[0])
+    """Its first sentence, without the reason given for it. All of it, if the rest carries on."""
+    head = _REASON.split(SENTENCE_END.split(text, 1)[0], 1)[0]
+    return unwrapped(text if CARRIES_ON.match(text[len(head) :].lstrip(" \n.,;!*")) else head)
 
 
 def _box(text: str, at: int) -> tuple[str, int] | None:
@@ -302,7 +312,8 @@ def _sentence(before: str, line: str, after: str) -> Statement | str | None:
         inside = sentence.rpartition(_PAIRS.get(opened[1], ")"))[0]
         if inside and inside.count("(") == inside.count(")") and '"' not in inside:
             sentence, line, after = inside, inside, ""
-    more = takewhile(lambda each: not _PROSE_LINE.search(each), after.split("\n")[1:])
+    below = after.split("\n")[1:]
+    more = takewhile(lambda each: CARRIES_ON.match(each) or not _PROSE_LINE.search(each), below)
     passage = "\n".join([line, *(each.rstrip() for each in more)])
     if sentence == line and not line.endswith((".", "。")):
         sentence = passage

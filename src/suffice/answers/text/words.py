@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 
-from suffice.answers.text.stated import unwrapped
+from suffice.answers.text.stated import CARRIES_ON, unwrapped
 
 _LETTER = re.compile(
     r"""(?i:both\ |la\ )?(?:(?i:the\ )?(?i:options?|choices?|letter|answer):?\ )?["'<]?
@@ -24,6 +24,7 @@ _LAST_LETTER = re.compile(
 )
 _AND = re.compile(r"[,;&、\n] ?(?:and )?| (?:and|und|et|y) |和|(?<=^[A-Z]) (?=[A-Z]\b)")
 _WAVERS = re.compile(r"(?:\bor (?:maybe |possibly |option )?|^\W?[A-J]\W? ?/ ?)\(?[A-J]\b(?![-=])")
+_MENTIONED = re.compile(r"(?<![^\s(*+])(?![AI] (?!(?:is|and|as|too)\b)\w)[A-J](?![\w'’-]| ?=)")
 NEGATES = re.compile(
     r"\b(?:not|never|neither|cannot|incorrect|wrong|except|if)\b|n['’]t\b|不选", re.I
 )
@@ -32,8 +33,7 @@ _YES = "yes|true|sí|si|oui|ja|sim|sì|tak|evet|да|是的|是|はい|네|예|�
 _NO = "no|false|non|nein|não|nee|nej|nie|hayır|нет|不是|否|いいえ|아니요|لا"
 _YES_NO = re.compile(
     rf"(?:({_YES})|{_NO})\**(?:$|"
-    r"(?:[.,;:!，。\n—]| [-–—(]| (?=(?:it|he|she|they|we|you|i|the|as)\b))"
-    r"(?! ?(?:(?:but )?only|if|unless|except|provided|but|and no|part(?:ial)?ly)\b))",
+    r"[.,;:!，。\n—] ?| [-–—(] ?| (?=(?:it|he|she|they|we|you|i|the|as)\b))",
     re.I,
 )
 
@@ -52,7 +52,7 @@ _ABSTENTION = re.compile(
       | (?:based\ on|from)\ {_SOURCE},?\ )?
     (?: (?:(?:it|this|that|the\ answer)(?:\ is|'s)\ )?(?:{NO_ANSWER_LABEL.pattern})
         (?:\ (?:(?:in|from|by|based\ on)\ {_SOURCE}|without\ .*)
-          |(?:\ [(—–-]|[,:]\ ).*n[o']t\b.*)?
+          |(?:\ [(—–-]|[,:])\ ?(?:{_SOURCE}.*n[o']t|.*n[o']t\ (?:{_TOLD}|enough|in))\b.*)?
       | (?:.*\ (?:is|are|was)\ ?)?n[o']t\ (?:explicitly\ )?
         (?: (?:stated|specified|mentioned|known|disclosed)(?:\ anywhere|\ here)?
           | (?:(?:{_TOLD}|found|reported|listed|named|available|present|shown|clear)\ )?
@@ -139,8 +139,10 @@ def abstains(text: str) -> bool:
 
 def yes_or_no(text: str) -> str | None:
     """The yes or no that a text opens with, unless a condition follows it."""
-    said = _YES_NO.match(text.lstrip("*\"'(¡"))
-    return None if not said else "yes" if said[1] else "no"
+    said = _YES_NO.match(text := text.lstrip("*\"'(¡"))
+    if not said or CARRIES_ON.match(text, said.end()):
+        return None
+    return "yes" if said[1] else "no"
 
 
 def letters(text: str, options: Mapping[str, str]) -> str | None:
@@ -153,15 +155,25 @@ def letters(text: str, options: Mapping[str, str]) -> str | None:
     elif re.fullmatch(r"[(\[{][^()\[\]]{4,}[)\]}]", text):
         text = text[1:-1]
     first, *more = (_letter(unwrapped(part.strip()), options) for part in _AND.split(text)[:30])
-    if first and _WAVERS.search(text):
-        return ""
     if not first or (not _LETTER.match(text) and not all(more)):
         return None
     # "B, and A is wrong" picks one, and "B, D and some of E" can't be told.
-    if any(more) and not all(more):
-        return "" if more[0] and not NEGATES.search(text) else first
-    picked = {first} if NEGATES.search(text) else {first, *filter(None, more)}
-    return ", ".join(sorted(picked)) if not options or picked <= options.keys() else None
+    picked = {first, *filter(None, more)} if all(more) and not NEGATES.search(text) else {first}
+    vote = ", ".join(sorted(picked))
+    is_own_text = not options and ")" in text[:3] and not any(more)  # As in "B) Vitamin C".
+    goes_on = CARRIES_ON.match(text.partition(" ")[2]) or names_another(text, vote, options)
+    if _WAVERS.search(text) or (goes_on and not is_own_text):
+        return ""
+    return vote if not options or picked <= options.keys() else None
+
+
+def names_another(text: str, vote: str, options: Mapping[str, str]) -> bool:
+    """Whether it brings up an option besides those picked, other than to rule that one out."""
+    picked = set(vote.split(", "))
+    for letter in picked & options.keys():
+        text = text.replace(options[letter], "")  # As in "Both A and B".
+    kept = " ".join(part for part in re.split("[.,;] ", text) if not NEGATES.search(part))
+    return not (set(_MENTIONED.findall(kept)) - picked).isdisjoint(options or "ABCDE")
 
 
 def closing_letter(text: str, options: Mapping[str, str]) -> str | None:
@@ -180,6 +192,6 @@ def _letter(text: str, options: Mapping[str, str]) -> str | None:
 def _named(text: str, options: Mapping[str, str]) -> str | None:
     if not options or text.strip("()") in options:
         return None
-    said = fold(text)
-    named = [letter for letter, option in options.items() if fold(option) == said]
+    said = {letter: re.sub(rf"^\(?{letter}[).:] ", "", text) for letter in options}
+    named = [letter for letter, option in options.items() if fold(option) == fold(said[letter])]
     return named[0] if len(named) == 1 else None
