@@ -125,7 +125,7 @@ async def test_the_vote_is_in_the_headers(start, path, stream):
     headers = (await rig.post(path, stream=stream)).headers
     (result,) = rig.results
     assert headers["x-suffice-stop-reason"] == "settled"
-    assert float(headers["x-suffice-confidence"]) == result.confidence
+    assert float(headers["x-suffice-confidence"]) == round(result.confidence, 4)
     assert float(headers["x-suffice-usd"]) == result.usage.usd > 0
 
 

@@ -13,10 +13,11 @@ def answer_of(outcome: Outcome) -> tuple[Answer, dict[str, str]]:
     usage, vote = outcome.result.usage, _vote(outcome)
     written = sum(c.tokens.cache_write for sample in outcome.result.samples for c in sample.calls)
     totals = usage.prompt_tokens, usage.completion_tokens, usage.reasoning_tokens
+    shown = {**vote, "confidence": round(outcome.result.confidence, 4)}
     headers = {
-        f"x-suffice-{name.replace('_', '-')}": str(vote[name])
+        f"x-suffice-{name.replace('_', '-')}": str(shown[name])
         for name in _IN_HEADERS
-        if vote[name] is not None
+        if shown[name] is not None
     }
     tokens = Tokens(*totals, usage.cached_tokens, written)
     return Answer(outcome.choice, tokens, {"suffice": vote}), headers
