@@ -181,6 +181,11 @@ class TestDecision:
         assert isinstance(solver["profile"], str)
         assert {*Profile.load(solver["profile"]).arms} == {arm.name for arm in solver["model"]}
 
+    def test_the_code_of_a_plain_vote_keeps_the_price(self):
+        pilot = graded([question(cot="aab")], {"m": (1.5, 6.0)})
+        code, _ = code_for(candidates.fixed_vote(pilot.arms[0], 3), pilot)
+        assert "price=(1.5, 6.0)" in code
+
     def test_names_stay_text_in_the_code(self):
         model = "x'), print(1), ('\n"
         pilot = graded([question(**{f"{model}/cot": "aab"})])

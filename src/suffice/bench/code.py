@@ -6,6 +6,7 @@ from suffice.bench.candidates import BEST_OF, FIXED, RIVALS, ROUTED, WEIGHTED, C
 from suffice.bench.graded import Graded
 from suffice.bench.names import split_name
 from suffice.bench.settings import kind_code
+from suffice.control.billing import Tariff
 from suffice.errors import InputError
 from suffice.strategies.names import resolve
 
@@ -27,8 +28,7 @@ def code_for(candidate: Candidate, graded: Graded) -> tuple[str, list[str]]:
         if "source" not in known:
             guessed.add(model)
         settings = {key: known[key] for key in _MODEL_SETTINGS if key in known}
-        if routed and graded.unit == "usd":
-            settings["price"] = tuple(rate for rate in source.prices[model][:3] if rate is not None)
+        settings |= _priced(source.prices.get(model))
         strategy = name.removeprefix(f"{model}/")
         try:
             resolve(strategy)
@@ -53,7 +53,8 @@ def code_for(candidate: Candidate, graded: Graded) -> tuple[str, list[str]]:
     if candidate.scorer and "source" in judge:
         names.insert(1, "Judge")
         address = {"base_url": judge["base_url"]} if "base_url" in judge else {}
-        arguments.append(f"score=Judge({_call('Model', repr(judge['source']), **address)})")
+        made = _call("Model", repr(judge["source"]), **address, **_priced(source.judge_price))
+        arguments.append(f"score=Judge({made})")
     elif candidate.scorer:
         own["score"] = str(own_score)
     own = {name: own[name] for name in ("kind", "check", "score") if name in own}
@@ -88,6 +89,10 @@ def _controller_name(candidate: Candidate) -> str | None:
     if candidate.rule == BEST_OF:
         return "BestOfN"
     return "Fixed" if candidate.rule == FIXED and candidate.n > 1 else None
+
+
+def _priced(price: Tariff | None) -> dict[str, object]:
+    return {"price": tuple(rate for rate in price[:3] if rate is not None)} if price else {}
 
 
 def _call(function: str, *code: str, **values: object) -> str:
