@@ -1,3 +1,4 @@
+from dataclasses import replace
 from math import log
 
 import pytest
@@ -23,6 +24,16 @@ def test_curves_and_costs():
     assert [p.n for p in curve] == [1, 2, 3]
     assert [p.accuracy for p in curve] == pytest.approx([1 / 2, 2 / 3, 1])
     assert [p.cost for p in curve] == pytest.approx([910e-6, 1820e-6, 2730e-6])
+
+
+def test_several_right_answers_split_the_vote_in_every_table():
+    answers = "a" * 30 + "b" * 30 + "c" * 30 + "x" * 70
+    result = analysed([replace(question(n, cot=answers), other_golds=["b", "c"]) for n in range(9)])
+    arm = result.arms["m/cot"]
+    assert (arm.accuracy, arm.hard, arm.limit) == (90 / 160, 1, 0)
+    assert result.held_out_oracles[-1].vanilla < 0.1
+    assert list(result.subsets["m/cot"]) == ["hard"]
+    assert result.forecasts["m/cot"].real[-1] < 0.1
 
 
 def test_cost_is_in_tokens_unless_every_model_has_a_price():

@@ -106,20 +106,21 @@ def analyse(graded: Graded, rivals: Sequence[str] = (), *, prompt_once: bool = F
 
 
 def _summary(arm: GradedArm, arms: Sequence[GradedArm], wrong_answers: Ints) -> ArmSummary:
-    shares = arm.votes.probabilities
+    shares = arm.votes.strongest().probabilities
+    limits = [accuracy_limit(votes.probabilities) for votes in arm.votes.by_right_answer()]
     classes, kl = difficulty(shares), wrong_answer_kl(shares, wrong_answers)
     return ArmSummary(
         arm.samples,
         sample_cost=float(arm.costs().mean()),
-        accuracy=float(shares[:, 0].mean()),
+        accuracy=float(arm.votes.probabilities[:, 0].mean()),
         no_vote=float(arm.votes.no_vote.mean()),
         easy=float(np.mean(classes == "easy")),
         moderate=float(np.mean(classes == "moderate")),
         hard=float(np.mean(classes == "hard")),
-        limit=float(accuracy_limit(shares).mean()),
+        limit=float(np.sum(limits, axis=0).mean()),
         kl=None if np.isnan(kl).all() else float(np.nanmean(kl)),
         overtaken_by={
-            other.name: int(overtakes(other.votes.probabilities, shares).sum())
+            other.name: int(overtakes(other.votes.strongest().probabilities, shares).sum())
             for other in arms
             if other is not arm
         },

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from suffice.bench.graded import GradedArm, sizes_up_to
-from suffice.theory import Prediction, Votes, predict_accuracy, vote_accuracy
+from suffice.theory import Prediction, predict_accuracy, vote_accuracy
 from suffice.theory.predictor import LARGEST_VOTE
 
 PILOT = 8
@@ -35,10 +35,11 @@ class PredictedBest:
 
 def forecast(arm: GradedArm) -> Forecast:
     size = min(PILOT, arm.samples // 2)
-    complete = Votes(arm.votes.counts[arm.votes.samples >= arm.samples])
+    complete = arm.votes.among(arm.votes.samples >= arm.samples)
     pilot, rest = complete.split(size, np.random.default_rng(0))
     sizes = sizes_up_to(min(arm.samples - size, LARGEST_VOTE))
-    law = vote_accuracy(pilot.probabilities, sizes, "paper", no_vote=pilot.no_vote)
+    leading = pilot.strongest()
+    law = vote_accuracy(leading.probabilities, sizes, "paper", no_vote=leading.no_vote)
     real = [float(rest.accuracy(n).mean()) for n in sizes]
     return Forecast(size, predict_accuracy(pilot, sizes), law.mean(axis=0).tolist(), real)
 

@@ -91,7 +91,7 @@ def held_out_oracles(arms: Sequence[GradedArm]) -> list[HeldOutOracles]:
 def subsets(arm: GradedArm) -> dict[str, Subset]:
     """Easy and hard. Moderate questions are in neither."""
     (seen,), (new,) = _halves([arm], 0)
-    classes = difficulty(seen.probabilities)
+    classes = difficulty(seen.strongest().probabilities)
     scores = {n: new.accuracy(n) for n in sizes_up_to(arm.samples // 2)}
     found = {}
     for name in ("easy", "hard"):
@@ -108,7 +108,7 @@ def _halves(arms: Sequence[GradedArm], seed: int) -> list[list[Votes]]:
     if not complete.any():
         return []
     generator = np.random.default_rng(seed)
-    halves = [Votes(a.votes.counts[complete]).split(a.samples // 2, generator) for a in arms]
+    halves = [a.votes.among(complete).split(a.samples // 2, generator) for a in arms]
     return [list(half) for half in zip(*halves, strict=True)]
 
 
@@ -117,7 +117,7 @@ def _oracles(seen: Sequence[Votes], scored: Sequence[Votes], n: int) -> Floats:
     once, plain = (
         np.array([[v.accuracy(k) for v in side] for side in (seen, scored)]) for k in (1, n)
     )
-    hard = np.array([difficulty(votes.probabilities) == "hard" for votes in seen])
+    hard = np.array([difficulty(votes.strongest().probabilities) == "hard" for votes in seen])
     # A vote can help even on a hard question, if many samples have no answer.
     spared = np.where(hard & (once[0] > plain[0]), once, plain)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from suffice.errors import InputError
 from suffice.theory.plurality import Floats, Ints, subset_vote, vote_sizes
@@ -16,6 +17,15 @@ def _padded(rows: Sequence[Sequence[int]]) -> Ints:
     for padded, row in zip(table, rows, strict=True):
         padded[: len(row)] = row
     return table
+
+
+def _drawn(counts: Ints, wanted: Ints, generator: np.random.Generator) -> Ints:
+    drawn, left = np.zeros_like(counts), counts.sum(axis=1)
+    for column, count in enumerate(counts.T):
+        left = left - count
+        drawn[:, column] = generator.hypergeometric(count, left, wanted)
+        wanted = wanted - drawn[:, column]
+    return drawn
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -50,6 +60,19 @@ class Votes:
         turns = (np.roll(parts, -turn, axis=1) for turn in range(parts.shape[1]))
         return [type(self)(np.hstack([no_vote, turn, wrong])) for turn in turns]
 
+    def strongest(self) -> Self:
+        """With only the commonest right answer voting, since the laws know of just one."""
+        if self.right_parts is None:
+            return self
+        right = self.right_parts.max(axis=1)
+        others = self.counts[:, :2].sum(axis=1) - right
+        return type(self)(np.column_stack([others, right, self.counts[:, 2:]]))
+
+    def among(self, kept: NDArray[np.bool_]) -> Self:
+        """Those of some of the questions."""
+        parts = self.right_parts
+        return type(self)(self.counts[kept], None if parts is None else parts[kept])
+
     @property
     def samples(self) -> Ints:
         """How many samples each question has."""
@@ -83,10 +106,8 @@ class Votes:
         """`size` samples of each question, drawn at random, and all the others."""
         if not 0 < size < self.samples.min():
             raise InputError(f"Can't split off {size} of {self.samples.min()} samples.")
-        drawn = np.zeros_like(self.counts)
-        wanted, left = np.full(len(drawn), size), self.samples
-        for column, count in enumerate(self.counts.T):
-            left = left - count
-            drawn[:, column] = generator.hypergeometric(count, left, wanted)
-            wanted -= drawn[:, column]
-        return type(self)(drawn), type(self)(self.counts - drawn)
+        drawn = _drawn(self.counts, np.full(len(self.counts), size), generator)
+        if self.right_parts is None:
+            return type(self)(drawn), type(self)(self.counts - drawn)
+        parts = _drawn(self.right_parts, drawn[:, 1], generator)
+        return type(self)(drawn, parts), type(self)(self.counts - drawn, self.right_parts - parts)
