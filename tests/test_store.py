@@ -82,6 +82,10 @@ async def test_an_edited_function_of_the_same_name_is_not_mistaken_for_the_old(s
     assert [q.arms["fake/mine"].answers for q in export_recording(store)] == [["2"] * 3] * 2
     results = await batch(again := FakeModel(says(3)), store, strategies=strategy_saying("old"))
     assert (results[0].votes, again.requests) == ({"1": 3}, [])
+    assert [q.arms["fake/mine"].answers for q in export_recording(store)] == [["1"] * 3] * 2
+    results = await batch(again, store, strategies=strategy_saying("new"))
+    assert (results[0].votes, again.requests) == ({"2": 3}, [])
+    assert [q.arms["fake/mine"].answers for q in export_recording(store)] == [["2"] * 3] * 2
 
 
 async def test_a_debate_resumes_in_the_middle_of_a_round(store):

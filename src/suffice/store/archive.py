@@ -240,6 +240,13 @@ class StoredSample:
 
     def ended(self, sample: Sample, check: str | None, judges: Judges) -> None:
         """A run without a score keeps the one that an earlier run paid for."""
+        if not self.finished and any(self.groups.values()):
+            # It was set aside and stands again, so its strategy has been changed back. Later
+            # samples may be the other version's, and count again only once they have been rerun.
+            self._store.database.write(
+                "UPDATE samples SET outcome = NULL WHERE question = ? AND arm_key = ? AND id > ?",
+                *(self._question, self._arm[0], self._number),
+            )
         self._store.database.write(
             "UPDATE samples SET outcome = ?, answer = ?, score = ifnull(?, score), checked_by = ?, "
             "grouped_by = ?, scored_by = ifnull(?, scored_by) WHERE id = ?",
