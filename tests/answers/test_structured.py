@@ -167,6 +167,14 @@ def test_broken_or_missing_tool_calls_give_no_vote():
         assert extract_answer(reply, "tool_call") is None
 
 
+@pytest.mark.parametrize("schema", [SCHEMA, Bill])
+@pytest.mark.parametrize("form", ["{}", "Here: {} Done.", "Sure.\n```json\n{}\n```"])
+def test_a_document_too_long_to_search_is_read(schema, form):
+    reply = form.format(json.dumps({"why": "a" * 300_000, "total": 7}))
+    assert extract_answer(reply, Structured(schema, ["total"])) == '{"total":7}'
+    assert extract_answer(reply + ' No: {"total": ', schema) is None
+
+
 def test_a_large_ordinary_document_still_votes():
     fields = {"id": {"pattern": "^[0-9a-f]{8}-[0-9a-f]{4}$"}, "size": {"enum": ["small", "large"]}}
     rows = [{"id": "0123abcd-00ff", "size": "small"}] * 2000

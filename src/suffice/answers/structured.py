@@ -22,7 +22,9 @@ from suffice.errors import InputError
 T = TypeVar("T", default=Any)
 
 LONGEST = 100_000
-"""JSON is looked for in this many characters at the end of a reply."""
+"""JSON is searched for in this many characters at the end of a reply."""
+_LONGEST_DOCUMENT = 1_000_000
+"""JSON that needs no search may be longer. This is about 250,000 tokens."""
 _MOST_TRIES = 100
 _MISFIT = ValueError, TypeError, RecursionError
 _OPENING = re.compile(r'\{(?=\s{0,200}["}])|\[(?=\s{0,200}[-\d"\[\]{tfn])')
@@ -77,7 +79,7 @@ def json_key(answer: str, fields: Sequence[str] | None = None) -> str:
 def decoded(text: str) -> list[Any]:
     """The value in a list of one, or an empty list if the text isn't JSON."""
     try:
-        return [_DECODER.decode(text)] if len(text) <= LONGEST else []
+        return [_DECODER.decode(text)] if len(text) <= _LONGEST_DOCUMENT else []
     except (ValueError, RecursionError):
         return []
 
@@ -93,6 +95,11 @@ def _documents(reply: str) -> list[Any]:
     ):
         return whole
     if len(text) > LONGEST:
+        # One long document needs no search, even with a few words on either side.
+        start, end = len(re.split(r"[{\[]", text, maxsplit=1)[0]), max(map(text.rfind, "]}")) + 1
+        is_one = end - start > LONGEST and not _OPENING.search(text, end)
+        if is_one and (whole := decoded(text[start:end])):
+            return whole
         text = text[text.rfind("\n{") :]  # Never start in the middle of a document.
     spans: list[tuple[int, int]] = []
     at = strays = 0
