@@ -87,7 +87,7 @@ NUMBERS = [
     ("Answer:\n1. First add 3 and 4.\n2. We get 7.", "7"),
     ("She has 18 apples after 3 days.", "18"),
     ("After 3 days she has 18 apples.", "18"),
-    ("She has **18** apples and 2 pears.", "18"),
+    ("She buys 5 more, and so has **18** in all.", "18"),
     ("He has 9 left (12 minus 3).", "9"),
     ("It falls to -4 degrees.", "-4"),
     ("He keeps 9 coins.\n\nStep 4: Report it.", "9"),

@@ -148,6 +148,9 @@ FEE = "How much is the fee?"
     [
         (FEE, "A ticket costs $5 for adults.", "$5 for adults"),
         (FEE, "Answer: A ticket costs $5 for children.", "$5 for children"),
+        (FEE, "A ticket costs **$5** for adults.", "$5 for adults"),
+        ("How long is it?", "It takes **5** weeks.", "5 weeks"),
+        (FEE, "It does not reach **$5**.", None),
         (FEE, "The fee for adults is $5.", "$5 for adults"),
         (FEE, "For children, it is $5.", "$5 for children"),
         (FEE, "The weekly fee is $5.", "$5 weekly"),
@@ -185,6 +188,7 @@ def test_what_adds_to_an_answer_stays_or_there_is_no_vote(question, reply, vote)
 
 def test_a_named_number_needs_no_more_than_its_unit():
     assert reader_for("number", FEE).extract("The weekly fee is $5 for adults.") == "$5"
+    assert reader_for("number").extract("She has **5** apples and 50 pears.") == "5 apples"
 
 
 @pytest.mark.parametrize(

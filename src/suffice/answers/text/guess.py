@@ -217,8 +217,8 @@ def complement(sentence: str, question: Question, wants: str | None) -> str | No
 
 def number(sentence: str, question: Question, kind: str = "auto") -> str | None:
     """The one quantity that a sentence is about. Empty if it has numbers but none stands out."""
-    bold = [said for said in _BOLD.findall(sentence) if numbers.quantity(notation.tidy(said))]
-    text = notation.tidy(bold[0] if len(bold) == 1 else unwrapped(sentence))
+    bold = [said for said in map(notation.tidy, _BOLD.findall(sentence)) if numbers.quantity(said)]
+    text = notation.tidy(unwrapped(sentence))
     text = re.sub(r"(?<=[a-z\d]) \([^()]*\d[^()]*\)(?! ?=)|^\d+[.)] ", "", text)
     working, _, text = text.replace("\\approx", "=").rpartition("=")
     if re.search(r"\d[a-z]\b|[-+] ?[a-z]\b|\b(?:or|and) [a-z] ?$", working[-20:]):
@@ -226,7 +226,10 @@ def number(sentence: str, question: Question, kind: str = "auto") -> str | None:
     found = _numbers(text)
     if not found:
         return "" if re.search(r"\d", working) else None
-    if len(found) > 1 or text[slice(*found[0])] in question.words:
+    marked = {said[slice(*at)] for said in bold for at in _numbers(said)}
+    if len(marked) == 1:
+        found = [at for at in found if text[slice(*at)] in marked][-1:]
+    elif len(found) > 1 or text[slice(*found[0])] in question.words:
         found = [at for at in found if not _BACKGROUND.search(text, max(at[0] - 24, 0), at[0])]
     if len(found) > 1:
         found = [(start, end) for start, end in found if text[start:end] not in question.words]
@@ -238,7 +241,8 @@ def number(sentence: str, question: Question, kind: str = "auto") -> str | None:
     said = text[start:end] + unit.rstrip(". ")
     # A bound, a direction or a denial would be lost, unless the question gave it.
     given = set() if "or" in question.words else question.words - {"not"}
-    is_turned = set(numbers.TURNS.findall(before.lower())) - given
+    clause = before.rpartition(", ")[2] if marked else before
+    is_turned = set(numbers.TURNS.findall(clause.lower())) - given
     if question.text and ("%" in said or "percent" in said):
         # Too many verbs give a percentage its direction for any list to hold them.
         verb = re.search(r"\b([a-z]{3,})(?: by| about)? $", before)
