@@ -18,9 +18,6 @@ from suffice.answers.text import words
 from suffice.answers.text.question import Question
 from suffice.answers.text.stated import SPAN, is_code, unwrapped
 
-ABSTENTION = ("abstention",)
-"""The key of every way to say that the answer isn't known."""
-
 _MOST_EXPRESSIONS = 32
 _LATEX = re.compile(r"\\(?:text|math|frac|sqrt|[(\[$%,])|\$[^$]+\$(?!\w)|\^\{?\\circ")
 _IDENTIFIER = re.compile(r"^[^\\^=]*(?:[A-Z]{2}|(?:[a-zA-Z]|[a-z]{2}-)\d|[A-Z]\b|\d:\d)[^\\^=]*$")
@@ -64,7 +61,7 @@ class Keys:
         said = unwrapped(without_latex(answer))
         said = self.option(said) or said
         if words.abstains(said) and not self._says_more(said.lower()):
-            return ABSTENTION
+            return ("abstention",)
         if self.wants == "spelling":
             return ("text", said)
         if moment := words.moment(said):

@@ -51,8 +51,7 @@ SCALARS = tuple(_SCALARS)
 
 def typed_reader(kind: object, prose: Prose) -> Reader | None:
     """None if the kind is no such type."""
-    if kind in SCALARS:
-        assert isinstance(kind, type)
+    if isinstance(kind, type) and kind in SCALARS:
         return _scalar_reader(kind, prose)
     members, collection = _labels_in(kind)
     if members is None:
@@ -63,8 +62,7 @@ def typed_reader(kind: object, prose: Prose) -> Reader | None:
 
 def type_name(kind: object) -> str | None:
     """What a store knows such a type by. It must never change."""
-    if kind in SCALARS:
-        assert isinstance(kind, type)
+    if isinstance(kind, type) and kind in SCALARS:
         return kind.__name__
     members, collection = _labels_in(kind)
     if members is None:

@@ -89,11 +89,14 @@ class RecordedQuestion:
     async def grouped(self, kind: Kind) -> "RecordedQuestion":
         """With answers that are one vote spelt alike."""
         grouping = reader_for(kind, self.question or "").grouping()
-        given = [answer for answer in self._answers if answer is not None]
-        for answer in given:
+        for answer in filter(None, self._answers):
             grouping.add(answer)
         await grouping.resolve()
-        return self._respelt({answer: grouping.names[answer] for answer in given})
+        arms = {
+            name: replace(arm, answers=[a and grouping.names[a] for a in arm.answers])
+            for name, arm in self.arms.items()
+        }
+        return replace(self, arms=arms)
 
     def graded(self, kind: Kind, other_golds: Sequence[str] | None = None) -> "RecordedQuestion":
         """With `gold` spelt as the answers are, and the commonest if several are right."""
@@ -109,13 +112,6 @@ class RecordedQuestion:
     @property
     def _answers(self) -> Iterable[str | None]:
         return dict.fromkeys(answer for arm in self.arms.values() for answer in arm.answers)
-
-    def _respelt(self, spelling: Mapping[str, str]) -> "RecordedQuestion":
-        arms = {
-            name: replace(arm, answers=[a and spelling.get(a, a) for a in arm.answers])
-            for name, arm in self.arms.items()
-        }
-        return replace(self, arms=arms)
 
 
 def read_recording(path: str | PathLike[str]) -> list[RecordedQuestion]:

@@ -143,7 +143,7 @@ class StoredQuestion:
                 stored = StoredSample(self, self._arms[arm], number, wording, outcome, check)
                 stored.groups, stored.scores = {grouped_by: answer}, {scored_by: score}
                 samples[number] = arm, stored
-            samples[number][1].remember(key, _call(*call))
+            samples[number][1].past.append((key, _call(*call)))
         return list(samples.values())
 
     def new(self, arm: int, instruction: str) -> "StoredSample":
@@ -193,9 +193,6 @@ class StoredSample:
         self._number = number
         self._started = False
         self._open: dict[object, tuple[int, bytes]] = {}
-
-    def remember(self, key: bytes, call: Call) -> None:
-        self.past.append((key, call))
 
     def key(self, model: Model, messages: Sequence[Message], occurrence: int) -> bytes:
         return _digest(model.identity, messages, occurrence)
