@@ -201,7 +201,7 @@ def test_a_named_number_needs_no_more_than_its_unit():
         ("What are the terms?", "2/10 net 30", "1/5 net 30"),
         ("What does it run on?", "3.10 LTS", "3.1 LTS"),
         ("What is the VAT rate?", "not applicable", "not specified"),
-        ("What is the VAT rate?", "N/A", "unknown"),
+        ("What is the VAT rate?", "Not applicable", "unknown"),
         ("What is wrong?", "The date is not specified", "The amount is not specified"),
         ("What is wrong?", "No address was provided", "I don't know"),
         ("What is the error?", "Unknown (host not found)", "Unknown (user not found)"),

@@ -149,7 +149,7 @@ class Keys:
     def _says_more(self, said: str) -> bool:
         """Whether an abstention may mean something else than "I can't tell what you ask"."""
         offered = set(words.NO_ANSWER_LABEL.findall(self.question.asking))
-        if re.search(r"\bn/a\b|applicable", said) or (len(offered) > 1 and said in offered):
+        if "applicable" in said or (len(offered) > 1 and said in offered):
             return True
         # To "What is wrong?", "The date is not given" is a finding.
         subject = _SUBJECT.match(said)

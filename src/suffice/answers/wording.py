@@ -11,9 +11,10 @@ _COMMENTARY_NAME = re.compile(rf"(?:^|_)(?:{_COMMENTARY})$")
 _ASKING = f"q|quer(?:y|ies)|search|keywords?|question|prompt|reason|{_COMMENTARY}"
 _ASKING_NAME = re.compile(rf"(?:^|_)(?:{_ASKING})$")
 """Text that asks or explains, and so commits the caller to nothing."""
-_TITLE = "subject|title|description"
-_TITLE_NAME = re.compile(rf"(?:^|_)(?:{_TITLE})$")
-_WORDY_NAME = re.compile(rf"(?:^|_)(?:message|text|body|content|{_TITLE}|{_ASKING})$")
+_MESSAGE = "message|body|subject|title|description"
+_MESSAGE_NAME = re.compile(rf"(?:^|_)(?:{_MESSAGE})$|^text$")
+"""Text for people to read. A short `content` or `old_text` is more often part of a file."""
+_WORDY_NAME = re.compile(rf"(?:^|_)(?:text|content|{_MESSAGE}|{_ASKING})$")
 _FIGURE = re.compile(r"[-$€£¥]*\d+(?:[.,:/-]\d+)*%?")
 _NEGATION = re.compile(r"\b(?:no|not|never|cannot|without)\b|n['\u2019]t\b", re.I)
 _VALUE_NAME = re.compile(r"(?:^|_)(?:answer|result|verdict|label|name|address|street)$")
@@ -49,7 +50,7 @@ def what_counts(name: str, value: str) -> str | None:
         return value
     if _ASKING_NAME.search(name):
         return None
-    fewest = _PHRASE if _TITLE_NAME.search(name) else _SENTENCE
+    fewest = _PHRASE if _MESSAGE_NAME.search(name) else _SENTENCE
     is_prose = _WORDY_NAME.search(name) and words >= fewest and not _CODE.search(start)
     if not is_prose and not value.endswith(("?", "\uff1f")):
         return value
