@@ -143,7 +143,7 @@ class StoredQuestion:
                 stored = StoredSample(self, self._arms[arm], number, wording, outcome, check)
                 stored.groups, stored.scores = {grouped_by: answer}, {scored_by: score}
                 samples[number] = arm, stored
-            samples[number][1].remember(key, _call(*call))
+            samples[number][1].past.append((key, _call(*call)))
         return list(samples.values())
 
     def new(self, arm: int, instruction: str) -> "StoredSample":
@@ -194,9 +194,6 @@ class StoredSample:
         self._started = False
         self._open: dict[object, tuple[int, bytes]] = {}
 
-    def remember(self, key: bytes, call: Call) -> None:
-        self.past.append((key, call))
-
     def key(self, model: Model, messages: Sequence[Message], occurrence: int) -> bytes:
         return _digest(model.identity, messages, occurrence)
 
@@ -240,6 +237,13 @@ class StoredSample:
 
     def ended(self, sample: Sample, check: str | None, judges: Judges) -> None:
         """A run without a score keeps the one that an earlier run paid for."""
+        if not self.finished and any(self.groups.values()):
+            # It was set aside and stands again, so its strategy has been changed back. Later
+            # samples may be the other version's, and count again only once they have been rerun.
+            self._store.database.write(
+                "UPDATE samples SET outcome = NULL WHERE question = ? AND arm_key = ? AND id > ?",
+                *(self._question, self._arm[0], self._number),
+            )
         self._store.database.write(
             "UPDATE samples SET outcome = ?, answer = ?, score = ifnull(?, score), checked_by = ?, "
             "grouped_by = ?, scored_by = ifnull(?, scored_by) WHERE id = ?",
