@@ -27,8 +27,8 @@ class Call(NamedTuple):
         finish: How it ended: "stop", "tool_calls", "length", "refused", "error" or "cancelled".
         tokens: The tokens that it was booked at.
         usd: What it cost, or None if the model's price is unknown.
-        estimated: True if the backend gave no token count. The call is then booked at its output
-            cap, or without a cap, at a guess.
+        estimated: True if the backend gave no token count. Under a token or dollar limit, the call
+            is then booked at its output cap, and otherwise at a guess.
         started: When it began, in seconds from the start of the question.
         seconds: How long it took.
         stored: True if an earlier run made the call, and this one read it from a store.

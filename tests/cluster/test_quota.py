@@ -213,7 +213,7 @@ async def test_a_model_that_refuses_the_cap_still_answers(redis_server, named):
     [
         (BackendUnavailable("refused"), 0.04),
         (BackendUnavailable("dropped", maybe_billed=True), 0.14),
-        (Reply([Choice("7")]), 0.01),
+        (Reply([Choice("7")]), 0.1),
         (Reply([Choice("7")], Tokens(3, 2)), 0.02),
     ],
 )
@@ -222,6 +222,16 @@ async def test_the_quota_books_what_the_result_does(redis_server, first, spent):
     result = await ask(priced([first, SEVEN], quota, max_tokens=10))
     assert result.usage.usd == pytest.approx(spent)
     assert await books(quota) == (spent, 0, 0)
+
+
+async def test_a_model_without_counts_gets_no_generous_cap(redis_server):
+    quota = await opened(redis_server, 1000)
+    model = priced([Reply([Choice(SEVEN)])], quota, price=(0, 10))
+    for _ in range(5):
+        await ask(model)
+    caps = [request.max_tokens for request in model.requests]
+    assert caps[-1] == 256
+    assert await books(quota) == (round(sum(caps) * 1e-5, 6), 0, 0)
 
 
 async def test_a_request_for_several_choices_reserves_them_all(redis_server):

@@ -374,11 +374,95 @@ async def test_an_uncounted_reply_that_was_cut_off_beyond_its_cap_is_booked_from
     assert (await solve("q", 1, model=model)).usage.completion_tokens >= 525
 
 
+@pytest.mark.parametrize("max_tokens", [None, 4096])
 @virtual
-async def test_a_total_goes_far_on_a_server_that_gives_no_counts():
+async def test_a_total_goes_far_on_a_server_that_gives_no_counts(max_tokens):
     backend = BillingBackend(reply=100, counts=False)
-    await batch(Model(backend, price=PRICE), 2000, total=Budget(usd=0.5))
-    assert 0.2 < backend.usd <= 0.5
+    await batch(Model(backend, price=PRICE, max_tokens=max_tokens), 2000, total=Budget(usd=0.5))
+    assert 0.15 < backend.usd <= 0.5
+
+
+@virtual
+async def test_a_first_reply_that_is_booked_at_a_large_cap_does_not_end_the_vote():
+    model = Model(BillingBackend(reply=100, counts=False), price=PRICE)
+    result = await solve("q", Budget(usd=0.1), model=model)
+    assert result.stop_reason == "settled"
+    assert result.usage.usd <= 0.1
+
+
+@pytest.mark.parametrize(("budget", "total", "cuts"), [(16, 0.6, 1), (1, 0.6, 0), (16, 100, 0)])
+@virtual
+async def test_a_long_reply_without_counts_is_cut_off_only_to_spare_a_total(budget, total, cuts):
+    def script(request):
+        words = 1000 if request.affinity.startswith("19.") else 20
+        if words > request.max_tokens:
+            return Reply([Choice("so " * request.max_tokens, "length")])
+        return Reply([Choice(f"{random.random()} {'so ' * words}Answer: 7")])
+
+    model = FakeModel(script, price=PRICE, max_tokens=2000, delay=1, concurrency=2)
+    last = (await batch(model, 20, budget, Budget(usd=total)))[-1]
+    assert last.answer == "7"
+    assert any(sample.outcome == "budget" for sample in last.samples) == cuts
+
+
+class HiddenReasoning:
+    """It keeps the cap and bills 3,000 tokens of reasoning, which it neither shows nor counts."""
+
+    def __init__(self, habit, *, counts_the_rest=False):
+        self._habit, self._counts_the_rest = habit, counts_the_rest
+        self.usd = 0.0
+
+    async def complete(self, request):
+        cap, needed = request.max_tokens, 3000
+        if self._habit == "refuses a low cap" and cap < 99:
+            raise BackendError("The cap must exceed the thinking budget.")
+        if self._habit == "fits the cap":
+            needed = min(needed, max(cap - 150, 0))
+        if self._habit == "not on the first rows" and int(request.affinity.partition(".")[0]) < 5:
+            needed = 0
+        written = min(needed + 100, cap)
+        shown = max(written - needed, 0)
+        self.usd += 5e-6 * written
+        await asyncio.sleep(written / 100)
+        text = f"{random.random()} {'so ' * 85}Answer: 7" if shown == 100 else "so " * shown
+        if self._habit == "gives only text":
+            return text
+        choice = Choice(text, "stop" if shown == 100 else "length")
+        return Reply([choice], Tokens(20, shown) if self._counts_the_rest else None)
+
+
+@pytest.mark.parametrize("max_tokens", [None, 4096])
+@pytest.mark.parametrize(
+    "habit", ["refuses a low cap", "fits the cap", "not on the first rows", "gives only text"]
+)
+@virtual
+async def test_a_total_holds_against_hidden_reasoning_that_no_trial_shows(habit, max_tokens):
+    backend = HiddenReasoning(habit)
+    with contextlib.suppress(HopelessBatch):
+        await batch(Model(backend, price=(0, 5), max_tokens=max_tokens), 300, total=Budget(usd=0.5))
+    assert 0 < backend.usd <= 0.5 + 1e-9
+
+
+@pytest.mark.parametrize(("max_tokens", "total"), [(4096, 0.5), (None, 10)])
+@virtual
+async def test_counts_that_leave_reasoning_out_are_not_believed(max_tokens, total):
+    backend = HiddenReasoning("always", counts_the_rest=True)
+    model = Model(backend, price=(0, 5), max_tokens=max_tokens)
+    results = await batch(model, 300, total=Budget(usd=total))
+    assert any(result.answer == "7" and result.usage.estimated for result in results)
+    assert backend.usd <= total
+
+
+@virtual
+async def test_counts_are_believed_again_once_they_include_reasoning():
+    def script(request):
+        if request.max_tokens < 99:
+            return Reply([Choice("", "length")], Tokens(20, 0))
+        return Reply([Choice(f"{random.random()} Answer: 7")], Tokens(20, 70, reasoning=64))
+
+    results = await batch(FakeModel(script, price=PRICE, delay=1), 20, total=Budget(usd=1))
+    votes = [sample.calls[-1] for result in results for sample in result.samples]
+    assert {(call.tokens.completion, call.estimated) for call in votes} == {(70, False)}
 
 
 @pytest.mark.parametrize("total", [1, 40])

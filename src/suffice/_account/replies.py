@@ -2,6 +2,8 @@
 
 import math
 
+from suffice._messages import Tokens
+
 LONG_REPLY = 32_768
 """Tokens that a model may need if it reasons at length."""
 
@@ -13,8 +15,10 @@ class ReplyStats:
         """Completion tokens. It fades, so that one runaway reply isn't remembered for ever."""
         self.typical = 0.0
         self.counts_tokens = True
+        """The latest reply came with counts, and they aren't known to leave anything out."""
         self.hides_output = False
         """It has filled a cap with tokens that it neither counted nor showed."""
+        self._counts_reasoning = False
         self.cap_trials = 0
         self.keeps_cap: bool | None = None
         """True once a reply has stopped at its cap, and False for good once one has passed it."""
@@ -25,9 +29,12 @@ class ReplyStats:
         self.tier: str | None = None
         """The service tier that the latest reply named."""
 
-    def saw_billing(self, *, counted: bool, hidden: bool, tier: str | None) -> None:
-        self.counts_tokens, self.tier = counted, tier
-        self.hides_output = not counted and (hidden or self.hides_output)
+    def saw_billing(self, tokens: Tokens | None, *, hidden: bool, tier: str | None) -> None:
+        # A server that counts reasoning may still report none for a reply that was cut off early.
+        self._counts_reasoning |= bool(tokens and tokens.reasoning)
+        self.hides_output = (hidden or self.hides_output) and not self._counts_reasoning
+        self.counts_tokens = tokens is not None and not self.hides_output
+        self.tier = tier
 
     def saw_reply(self, tokens: float) -> None:
         self.count += 1

@@ -188,10 +188,11 @@ class MeteredCall:
             self.request = Request(old.messages, cap.sent, old.params, affinity=old.affinity)
 
     def _replied(self, reply: Reply) -> Call:
-        choice = reply.choices[0]
+        model, choice = self._model, reply.choices[0]
         cap = self._cap.sent or self._cap.reserved
-        bill = costs.reply_bill(self._model, reply, self.prompt.most, cap)
-        head = self._model.name, self.request.messages, choice.to_text(), choice.finish
+        is_limited = bool(self._books.reservation or (model.shared and model.shared.usd))
+        bill = costs.reply_bill(model, reply, self.prompt.most, cap, is_limited=is_limited)
+        head = model.name, self.request.messages, choice.to_text(), choice.finish
         return Call(*head, *bill, *self._times(), choice=choice)
 
     def _lost(self, error: BaseException) -> Call:

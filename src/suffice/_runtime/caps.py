@@ -22,7 +22,10 @@ fit may still go if it is the only one, a call at a time. The bill can then pass
 
 Replies may never reach a generous cap, so `CallCap` makes a trial: one call goes with a tiny cap.
 If its reply is whole, it is used as any other. If it is cut off, the cap is proven and the call
-goes again. Where a server gives no counts, the trial also shows whether it hides output.
+goes again. The trial can also show that a server's counts leave reasoning out.
+
+A reply without counts is booked at its whole cap, so whatever it doesn't use is lost to the budget.
+Such a model gets no more than its replies need, and less still if a batch's total is scarce.
 """
 
 import math
@@ -55,6 +58,8 @@ _ONE_GUESS, _ALL_GUESSES = 1 / 16, 1 / 4
 _BLIND_SHARE = 7 / 8
 """A first try leaves the rest of a budget, so that a lost call can be retried."""
 _KEPT_BACK = 4
+_SCARCE_CAP = 2.5
+"""In typical replies. A lower cap would cut many off, and the vote would favour short ones."""
 _CALLS_A_MINUTE = 16
 """A derived cap leaves room for this many calls under a limit that counts caps."""
 
@@ -98,6 +103,7 @@ def sample_cap(
     share: float,
     usual: float | None,
     *,
+    rationed: float,
     alone: bool,
     under_total: bool,
     was_cut_short: bool,
@@ -106,25 +112,35 @@ def sample_cap(
 
     `usual` is the length of this question's replies so far, if it has had any. A sample that
     goes `alone` under its own budget takes nothing from others by reserving much. Once a reply
-    to the question `was_cut_short`, the next gets all that can be spared.
+    to the question `was_cut_short`, the next gets all that can be spared. `rationed` is the cap
+    that a total could pay in full for every sample that its questions may take.
     """
     wanted, is_guess, uncapped = 0.0, False, 0
     for model in arm.models:
         replies, ample = model.account.replies, ample_cap(model)
-        # Where output is hidden the whole cap is booked, so a generous one is dear.
-        if not ((replies.hides_output and replies.count) or model.max_tokens):
+        cap = model.max_tokens or ample
+        if _is_booked_at_cap(model):
+            if not (replies.hides_output or was_cut_short):
+                scarce = max(_SCARCE_CAP * replies.typical, usual or 0, _TRIAL_CAP)
+                cap = int(min(cap, max(rationed, scarce)))
+        elif not model.max_tokens:
             is_new = usual is None and (alone or replies.count < _KNOWN_AFTER)
             is_guess |= is_new or was_cut_short
             # A share that a long reply would outgrow is mostly kept back, for a second try at one.
             spare = share if share >= LONG_REPLY else share / _KEPT_BACK
-            ample = max(ample, int(min(spare, _GENEROUS_CAP)), LONG_REPLY * is_guess)
-        wanted = max(wanted, model.max_tokens or ample)
+            cap = max(ample, int(min(spare, _GENEROUS_CAP)), LONG_REPLY * is_guess)
+        wanted = max(wanted, cap)
         if replies.keeps_cap is False:
             uncapped = max(uncapped, likely_reply(model))
     if usual is None:
         # One call is worth a try on any budget of its own.
         usual = likely_reply(arm.model) if under_total else 0
     return CapRange(wanted, max(min(wanted, max(usual, _SMALLEST_CAP)), uncapped), is_guess)
+
+
+def _is_booked_at_cap(model: Model) -> bool:
+    """Also False until a whole reply has shown how low the cap can be."""
+    return not model.account.replies.counts_tokens and model.account.replies.count > 0
 
 
 def funding(
@@ -255,7 +271,8 @@ class CallCap:
         )
         cap = min(model.max_tokens or math.inf, reservation.cap if reservation else math.inf)
         if cap == math.inf and model.shared and model.shared.usd:
-            cap = max(ample_cap(model), _GENEROUS_CAP)  # A worst case to hold in the shared cap.
+            # A worst case to hold in the shared cap.
+            cap = max(ample_cap(model), 0 if _is_booked_at_cap(model) else _GENEROUS_CAP)
         if model.traits.counts_cap and max(cap, tpm) < math.inf:
             if not model.max_tokens:
                 cap = min(cap, max(ample_cap(model), tpm / _CALLS_A_MINUTE))
@@ -273,7 +290,7 @@ def _trial_cap(model: Model, prompt: int, reservation: Reservation | None) -> in
     totals = [(each.tokens, each.usd) for each in ledgers if each.questions > 1]
     if model.shared and model.shared.usd:
         totals.append((math.inf, model.shared.usd))
-    if model.traits.embedded or not (totals or (ledgers and not replies.counts_tokens)):
+    if model.traits.embedded or not totals:
         return None
     worst, calls = worst_calls(model, prompt), model.account.limiter.concurrency
     limits = [*totals, *((each.tokens, each.usd) for each in ledgers)]
@@ -281,7 +298,7 @@ def _trial_cap(model: Model, prompt: int, reservation: Reservation | None) -> in
     if any(worst.largest_cap(tokens / parts, usd / parts) < _TRIAL_CAP for tokens, usd in limits):
         return None
     holds_calls_up = any(worst.largest_cap(*total) < calls * LONG_REPLY for total in totals)
-    if replies.cap_trials and replies.counts_tokens and not holds_calls_up:
+    if replies.cap_trials and not holds_calls_up:
         return None
     return min(_TRIAL_CAP, math.ceil(replies.typical / 2)) or _TRIAL_CAP
 

@@ -122,13 +122,22 @@ def worst_bill(model: Model, prompt: int, completion: int) -> Bill:
     return Bill(Tokens(prompt, completion), usd, estimated=True)
 
 
-def reply_bill(model: Model, reply: Reply, prompt: int, cap: int | None) -> Bill:
-    """`prompt` and `cap` bound what is booked if the reply has no counts of its own."""
-    tokens = reply.tokens or Tokens(prompt, sum(_uncounted(model, c, cap) for c in reply.choices))
+def reply_bill(
+    model: Model, reply: Reply, prompt: int, cap: int | None, *, is_limited: bool
+) -> Bill:
+    """`prompt` and `cap` bound what is booked if the reply has no counts that can be believed.
+
+    No text shows that hidden reasoning didn't fill the cap, and a model may reason only on some
+    questions. So where spending `is_limited`, such a reply is booked at the whole cap.
+    """
+    tokens, hides = reply.tokens or Tokens(prompt, 0), model.account.replies.hides_output
+    if estimated := hides or not reply.tokens:
+        written = sum(_uncounted(each, cap, is_limited or hides) for each in reply.choices)
+        tokens = tokens._replace(completion=max(tokens.completion, written))
     usd = None if model.stated_price else reply.usd
     if usd is None and (price := model.price_at(reply.tier)):
         usd = price.of(tokens, reply.hour_write)
-    return Bill(tokens, usd, estimated=reply.tokens is None)
+    return Bill(tokens, usd, estimated)
 
 
 def text_tokens(choice: Choice) -> TokenRange:
@@ -136,12 +145,11 @@ def text_tokens(choice: Choice) -> TokenRange:
     return count_text(choice.reasoning + written.to_text())
 
 
-def _uncounted(model: Model, choice: Choice, cap: int | None) -> int:
-    """The bound on its text, or the cap where that may have been filled out of sight."""
+def _uncounted(choice: Choice, cap: int | None, assume_full: bool) -> int:
     written = text_tokens(choice)
     if cap is None or written.likely > cap:
         return written.most
-    if choice.finish == "length" or choice.opaque or model.account.replies.hides_output:
+    if assume_full or choice.finish == "length" or choice.opaque:
         return cap
     return min(written.most, cap)
 

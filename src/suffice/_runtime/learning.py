@@ -17,18 +17,24 @@ def learn_lengths(model: Model, request: Request, reply: Reply, *, is_cap_trial:
     else:
         least, written, _ = max(map(text_tokens, choices))
     all_cut_off = all(choice.finish == "length" for choice in choices)
+    hidden = cap is not None and _hides_output(reply, cap)
     if cap and (least > cap + _SLACK or written > 1.5 * cap + _SLACK):
         account.replies.saw_cap(kept=False)
-    elif cap and all_cut_off and (written >= 0.9 * cap or not reply.tokens):
+    elif cap and all_cut_off and (written >= 0.9 * cap or hidden or not reply.tokens):
         account.replies.saw_cap(kept=True)
-    hidden = not reply.tokens and any(
-        choice.finish == "length" and text_tokens(choice).most < (cap or 0) / 2
-        for choice in choices
-    )
-    account.replies.saw_billing(counted=reply.tokens is not None, hidden=hidden, tier=reply.tier)
+    account.replies.saw_billing(reply.tokens, hidden=hidden, tier=reply.tier)
     if not (is_cap_trial and all_cut_off):
         account.replies.saw_reply(written)
     account.outage.saw_reply()
+
+
+def _hides_output(reply: Reply, cap: int) -> bool:
+    """Whether a choice ran into the cap, though little was shown or counted."""
+    cut_off = (choice for choice in reply.choices if choice.finish == "length")
+    if reply.tokens:
+        # With some text, a full context is the likelier cause of a low count.
+        return reply.tokens.completion < cap / 2 and any(not each.text for each in cut_off)
+    return any(text_tokens(choice).most < cap / 2 for choice in cut_off)
 
 
 def learn_choices(model: Model, request: Request, reply: Reply, prompt: TokenRange) -> int:

@@ -250,7 +250,9 @@ class Meter:
         if mean := spent.mean:
             tokens, usd = mean
             fits = min(own.tokens / tokens, own.usd / usd if usd else math.inf)
-            room = min(room, max(0, fits - pending))
+            # Without counts the mean is of past caps, and the next cap may be far lower.
+            if spent.arm.model.account.replies.counts_tokens:
+                room = min(room, max(0, fits - pending))
         else:
             tokens, usd = spent.guess(self._arms[0].arm.model) if self._unit else (1, 1)
         cost = (usd if self._unit == "usd" else tokens) or 1e-12
@@ -307,6 +309,7 @@ class Meter:
                 arm,
                 share,
                 spent.mean_reply,
+                rationed=self._rationed_cap(cases[0]),
                 alone=round_size == 1 and not total,
                 under_total=bool(total),
                 was_cut_short=spent.was_cut_short,
@@ -324,6 +327,13 @@ class Meter:
             if self._in_flight or not (total and total.reservations and fits_alone):
                 return None
             await total.next_release()  # Only other questions' reservations are in the way.
+
+    def _rationed_cap(self, worst: costs.WorstCase) -> float:
+        """A question's last sample isn't rationed, since none could follow if it were cut off."""
+        if not (total := self._total) or self._own.samples <= 1:
+            return math.inf
+        samples = total.questions * self._own.samples
+        return worst.largest_cap(total.tokens / samples, total.usd / samples)
 
     def _share_cap(self, worst: costs.WorstCase, round_size: int) -> float:
         """More parts than samples, so that retries and later samples find something left."""

@@ -116,7 +116,7 @@ class SharedQuota:
             await attempt.sending()
             claim.sent()
             reply = await send.complete(model, attempt.request)
-            claim.replied(reply)
+            claim.replied(reply, is_capped=bool(self.usd))
             return reply
         except BackendError as error:
             claim.failed(error)
@@ -195,10 +195,10 @@ class _Claim:
         worst = costs.worst_bill(self._model, attempt.prompt.most, completion)
         self._book(send.expected_tokens(self._model, attempt), worst.usd or 0)
 
-    def replied(self, reply: Reply) -> None:
+    def replied(self, reply: Reply, *, is_capped: bool) -> None:
         model, attempt = self._model, self._attempt
         cap = attempt.request.max_tokens or attempt.completion_tokens
-        bill = costs.reply_bill(model, reply, attempt.prompt.most, cap)
+        bill = costs.reply_bill(model, reply, attempt.prompt.most, cap, is_limited=is_capped)
         self._book(send.counted_tokens(model, attempt, bill.tokens), bill.usd or 0)
 
     def failed(self, error: BackendError) -> None:
