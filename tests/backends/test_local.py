@@ -10,6 +10,7 @@ import torch
 import transformers
 
 import suffice
+from suffice._messages import Caching
 from suffice.backends import Request, local
 from suffice.backends.local import LocalBackend, batching
 from suffice.backends.local.batching import Batcher
@@ -91,6 +92,11 @@ async def test_a_bad_request_fails_alone(backend, fields, error, advice):
     with pytest.raises(error, match=advice):
         await ask(backend, **fields)
     assert (await good).choices[0].text
+
+
+@pytest.mark.parametrize("hint", [{"on_text": print}, {"caching": Caching("key", None)}])
+async def test_hints_for_other_backends_are_ignored(backend, hint):
+    assert (await ask(backend, max_tokens=2, **hint)).choices[0].text
 
 
 async def test_an_unknown_model(tmp_path):
@@ -193,7 +199,7 @@ class Row:
 
 
 def finish(batcher, rows):
-    batcher.waiting += rows
+    batcher.add(rows)
     for _ in range(100):
         if all(row.done for row in rows):
             return
@@ -209,7 +215,7 @@ def test_rows_that_come_and_go_see_what_they_would_alone(architecture, monkeypat
     batcher = Batcher(model)
     long = list(range(1, 14))
     rows = [Row([5, 6, 7], 30), Row([5, 6, 7], 2), Row(long, 3), Row(long, 5), Row([9, 8], 9)]
-    batcher.waiting.append(rows[0])
+    batcher.add([rows[0]])
     finish(batcher, rows[1:2])
     finish(batcher, rows[2:])
     for row in rows:
@@ -228,7 +234,7 @@ def test_a_prompt_is_read_once_and_finished_rows_leave():
 def test_a_late_row_joins_the_running_batch():
     model, shapes = tiny()
     batcher = Batcher(model)
-    batcher.waiting.append(Row([1, 2, 3], 50))
+    batcher.add([Row([1, 2, 3], 50)])
     for _ in range(3):
         batcher.step()
     finish(batcher, [Row([4, 5], 3)])

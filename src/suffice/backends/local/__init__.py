@@ -12,7 +12,6 @@ import sys
 import threading
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
-from dataclasses import replace
 from itertools import count
 from queue import SimpleQueue
 from typing import IO, Any
@@ -59,7 +58,9 @@ class _Worker:
 
     def submit(self, request: Request) -> Future[Reply]:
         call = next(self._ids)
-        self._send({"id": call, "request": replace(request, affinity=None)})
+        # The other fields are hints for servers, and can't all be written as JSON.
+        essentials = Request(request.messages, request.max_tokens, request.params, request.n)
+        self._send({"id": call, "request": essentials})
 
         def withdraw(future: Future[Reply]) -> None:
             self._pending.pop(call, None)
@@ -74,17 +75,17 @@ class _Worker:
         self._outbox.put(orjson.dumps(message, default=dict) + b"\n")
 
     def _write(self, pipe: IO[bytes]) -> None:
-        with suppress(OSError), pipe:  # `_read` reports a dead process
+        with suppress(OSError), pipe:  # `_read` reports a dead process.
             while line := self._outbox.get():
                 pipe.write(line)
                 pipe.flush()
 
     def _read(self, pipe: IO[bytes]) -> None:
-        last_words = None
-        with pipe, suppress(orjson.JSONDecodeError):  # killed in mid-line
+        load_error = None
+        with pipe, suppress(orjson.JSONDecodeError):  # The process may be killed in mid-line.
             for message in map(orjson.loads, pipe):
                 if message["id"] is None:
-                    last_words = message
+                    load_error = message
                     break
                 with _lock:
                     future = self._pending.get(message["id"])
@@ -100,7 +101,7 @@ class _Worker:
             "If memory ran out, choose a smaller model.",
         }
         for future in self._pending.copy().values():
-            _settle(future, last_words or death)
+            _settle(future, load_error or death)
 
     def _kill(self) -> None:
         self._process.kill()
@@ -112,7 +113,7 @@ _workers: dict[tuple[int, str], _Worker] = {}
 
 
 def _submit(name: str, request: Request) -> Future[Reply]:
-    key = os.getpid(), name  # a forked child can't share its parent's pipes
+    key = os.getpid(), name  # A forked child can't share its parent's pipes.
     with _lock:
         if key not in _workers or not _workers[key].alive:
             _workers[key] = _Worker(name)
@@ -120,9 +121,9 @@ def _submit(name: str, request: Request) -> Future[Reply]:
 
 
 def _settle(future: Future[Reply], message: dict[str, Any]) -> None:
-    with suppress(InvalidStateError):  # cancelled meanwhile
+    with suppress(InvalidStateError):  # The call may have been cancelled meanwhile.
         if "error" in message:
             future.set_exception(getattr(errors, message["error"])(message["text"]))
         else:
-            choices = [Choice(*choice) for choice in message["choices"]]
+            choices = [Choice(text, finish) for text, finish in message["choices"]]
             future.set_result(Reply(choices, Tokens(*message["tokens"])))

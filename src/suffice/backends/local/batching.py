@@ -27,6 +27,8 @@ class Row(Protocol):
 
 
 class Batcher:
+    """Rows wait in order, have their prompt read, and then gain a token a step until done."""
+
     def __init__(self, model: Any) -> None:
         self._model = model
         self._accepted = inspect.signature(model.forward).parameters
@@ -36,22 +38,26 @@ class Batcher:
             type(layer) in (DynamicLayer, DynamicSlidingWindowLayer)
             for layer in DynamicCache(config=model.config).layers
         )
-        self.waiting: list[Row] = []
+        self._waiting: list[Row] = []
         self._reading: _Batch | None = None
         self._writing: list[_Batch] = []
+
+    def add(self, rows: Sequence[Row]) -> None:
+        self._waiting += rows
 
     @torch.inference_mode()
     def step(self) -> None:
         """Read a piece of the next prompt if there's room for it, or else add a token to all."""
-        self.waiting = [row for row in self.waiting if not row.done]
+        self._waiting = [row for row in self._waiting if not row.done]
         for batch in self._writing:
             batch.keep([i for i, row in enumerate(batch.rows) if not row.done])
         self._writing = [batch for batch in self._writing if batch.rows]
-        if self._reading and not (self.waiting and self.waiting[0].prompt == self._reading.prompt):
+        prompt = self._waiting[0].prompt if self._waiting else None
+        if self._reading and self._reading.prompt != prompt:  # Its rows were cancelled.
             self._reading = None
 
-        if self.waiting and (room := self._room(self.waiting[0].prompt)) > 0:
-            self._admit(self.waiting[0].prompt, room)
+        if prompt is not None and (room := self._room(prompt)) > 0:
+            self._admit(prompt, room)
             return
         for batch in self._writing:
             self._forward(batch, [row.tokens[-1:] for row in batch.rows])
@@ -72,9 +78,9 @@ class Batcher:
             self._forward(batch, [unread[:CHUNK] if self._stackable else unread])
             return
         # The prompt was read once. Every row that asked for it in the meantime gets a copy.
-        batch.rows = [row for row in self.waiting if row.prompt == prompt][:room]
+        batch.rows = [row for row in self._waiting if row.prompt == prompt][:room]
         batch.select([0] * len(batch.rows))
-        self.waiting = [row for row in self.waiting if row not in batch.rows]
+        self._waiting = [row for row in self._waiting if row not in batch.rows]
         self._reading = None
         for row in batch.rows:
             row.draw(batch.logits[0])
@@ -143,7 +149,7 @@ class _Batch:
 
 
 class _RoomyLayer(DynamicLayer):  # type: ignore[no-untyped-call]
-    """Keeps room to grow. DynamicLayer copies itself for each token, which outweighs the model."""
+    """Keeps room to grow. DynamicLayer's copy for each token takes longer than the model does."""
 
     SPARE = 64
     _view: torch.Tensor | None = None
@@ -160,5 +166,5 @@ class _RoomyLayer(DynamicLayer):  # type: ignore[no-untyped-call]
             for buffer, states in zip(self._buffers, (key_states, value_states), strict=True):
                 buffer[:, :, start:end] = states
         self.keys, self.values = (buffer[:, :, :end] for buffer in self._buffers)
-        self._view = self.keys  # anything that replaces `keys` makes the buffers stale
+        self._view = self.keys  # Anything that replaces `keys` makes the buffers stale.
         return self.keys, self.values

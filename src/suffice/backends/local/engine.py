@@ -39,7 +39,7 @@ class Engine:
         library: Any = transformers
         library.logging.disable_progress_bar()
         if sys.stderr.isatty():
-            enable_progress_bars()  # for downloads only
+            enable_progress_bars()  # This brings back only those for downloads.
         try:
             tokenizer = library.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
             if not tokenizer.chat_template:
@@ -77,13 +77,13 @@ class Engine:
             _Row(prompt, cap, self._tokenizer, self._ends, **DEFAULT_PARAMS | params)
             for _ in range(request.n)
         ]
-        self._batcher.waiting += self._calls[call]
+        self._batcher.add(self._calls[call])
 
     def cancel(self, call: int) -> None:
         for row in self._calls.pop(call, ()):
             row.done = True
         if not self._calls:
-            self._batcher = Batcher(self._model)  # frees the cache
+            self._batcher = Batcher(self._model)  # This frees the cache.
 
     def step(self) -> Sequence[tuple[int, Reply | Exception]]:
         """Do about one forward pass, and return the calls that it ended."""
@@ -95,7 +95,7 @@ class Engine:
                 for call, rows in self._calls.items()
                 if all(row.done for row in rows)
             ]
-        except Exception as error:  # such as a full GPU; the next call starts afresh
+        except Exception as error:  # A full GPU, say, ends these calls but no later ones.
             ended = [(call, error) for call in self._calls]
         for call, _ in ended:
             self.cancel(call)

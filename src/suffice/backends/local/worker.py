@@ -19,11 +19,11 @@ from suffice.errors import BackendError, SufficeError, needs_extra
 
 
 def main(name: str) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's business
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C.
     # Spinning threads make torch several times slower when anything else wants the cores.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     pipe = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # a library's print() must not reach the pipe
+    os.dup2(2, 1)  # A library's print() must not reach the pipe.
     inbox: SimpleQueue[dict[str, Any]] = SimpleQueue()
 
     def listen() -> None:
@@ -31,12 +31,13 @@ def main(name: str) -> None:
             for line in sys.stdin.buffer:
                 inbox.put(orjson.loads(line))
         finally:
-            os._exit(0)  # the parent is gone
+            os._exit(0)  # The parent is gone.
 
     def send(call: int | None, outcome: Reply | Exception) -> None:
         message: dict[str, Any]
         if isinstance(outcome, Reply):
-            message = {"choices": outcome.choices, "tokens": outcome.tokens}
+            choices = [(choice.text, choice.finish) for choice in outcome.choices]
+            message = {"choices": choices, "tokens": outcome.tokens}
         else:
             if not isinstance(outcome, SufficeError):
                 outcome = BackendError(f"{name} failed: {type(outcome).__name__}: {outcome}")
@@ -54,7 +55,8 @@ def main(name: str) -> None:
         return
 
     while True:
-        while not (engine.busy and inbox.empty()):
+        # Take every message that has come, and wait for one if there is no work.
+        while not engine.busy or not inbox.empty():
             message = inbox.get()
             if "request" not in message:
                 engine.cancel(message["id"])
@@ -72,4 +74,4 @@ if __name__ == "__main__":
         main(sys.argv[1])
     except BaseException:
         traceback.print_exc()
-    os._exit(1)  # without waiting for the listener
+    os._exit(1)  # A normal exit would wait for the listener.
