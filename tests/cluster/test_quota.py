@@ -1,6 +1,7 @@
 """Against a real redis-server."""
 
 import asyncio
+import contextlib
 import json
 import logging
 import random
@@ -18,6 +19,7 @@ from suffice.backends import Choice, Reply, Tokens
 from suffice.cluster import QuotaUnavailable, SharedQuota, link
 from suffice.errors import BackendUnavailable, CapTooLarge, InputError, RateLimited
 from suffice.testing import FakeModel
+from tests.billing import prose
 from tests.cluster.conftest import free_port
 from tests.servers import ChatServer, Hang, Say, until
 
@@ -403,3 +405,19 @@ async def test_a_cap_that_could_not_be_kept_is_refused(redis_server):
     picture = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:"}}]}]
     with pytest.raises(InputError, match="sound"):
         await solve(picture, model=priced(SEVEN, quota))
+
+
+@pytest.mark.parametrize("is_lost", [False, True])
+async def test_choices_are_not_taken_to_share_a_prompt_until_that_is_seen(redis_server, is_lost):
+    def script(request):
+        if is_lost and request.n > 1:
+            return BackendUnavailable("dropped", maybe_billed=True)
+        return Reply([Choice(f"{random.random()} {SEVEN}") for _ in range(request.n)])
+
+    quota = await opened(redis_server, 1)
+    model = priced(script, quota, price=(1, 5), max_tokens=16, n=4, retry_seconds=0)
+    with contextlib.suppress(BackendUnavailable):
+        await solve(prose(2000), 4, model=model)
+    choices = [request.n for request in model.requests]
+    assert max(choices) > 1
+    assert (await books(quota))[0] > sum(choices) * 2000 / 1e6

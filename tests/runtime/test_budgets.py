@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from suffice import Budget, Model, solve
-from suffice._runtime.costs import worst_bill
+from suffice._runtime.costs import worst_calls
 from suffice._tokens import count_text
 from suffice.backends import Choice, Reply, Tokens
 from suffice.control import Fixed
@@ -151,7 +151,7 @@ def test_listed_prices_match_the_table(prompt, tier):
     listed = calc_price(usage, "gpt-6-luna", provider_id="openai", price_context=context)
     cost = model.price.of(Tokens(prompt, 500, 50, 200, 100))
     assert cost == pytest.approx(float(listed.total_price))
-    assert worst_bill(model, prompt, 500).usd >= cost
+    assert worst_calls(model, prompt).at(500)[1] >= cost
 
 
 async def test_an_unknown_price_is_none_and_a_reported_cost_is_used():

@@ -64,6 +64,7 @@ class MeteredCall:
         self.request = Request(messages, None, params, affinity=context.affinity)
         self.prompt, self.completion_tokens = TokenRange(0, 0, 0), 0
         self.is_retry = False
+        self.is_cost_limited = bool(books.reservation or (model.shared and model.shared.usd))
         self._sent_at: float | None = None
         """Set while the backend has the request."""
         self.last_failure: BackendError | None = None
@@ -105,7 +106,7 @@ class MeteredCall:
 
     async def sending(self) -> None:
         if log := self._books.log:
-            await log.sending(self._key, self, self._failed("", "cancelled", self._worst_bill()))
+            await log.sending(self._key, self, self._cancelled())
         self._sent_at = self._now()
         self._context.sharing.sent(self._model)
         self._context.on_send()
@@ -188,27 +189,24 @@ class MeteredCall:
             self.request = Request(old.messages, cap.sent, old.params, affinity=old.affinity)
 
     def _replied(self, reply: Reply) -> Call:
-        model, choice = self._model, reply.choices[0]
-        cap = self._cap.sent or self._cap.reserved
-        is_limited = bool(self._books.reservation or (model.shared and model.shared.usd))
-        bill = costs.reply_bill(model, reply, self.prompt.most, cap, is_limited=is_limited)
-        head = model.name, self.request.messages, choice.to_text(), choice.finish
+        choice, bill = reply.choices[0], costs.reply_bill(self._model, self, reply)
+        head = self._model.name, self.request.messages, choice.to_text(), choice.finish
         return Call(*head, *bill, *self._times(), choice=choice)
 
     def _lost(self, error: BaseException) -> Call:
         if isinstance(error, asyncio.CancelledError):
-            return self._failed("", "cancelled", self._worst_bill())
+            return self._cancelled()
         is_free = isinstance(error, Unserved) or (
             isinstance(error, BackendError) and not error.maybe_billed
         )
-        bill = costs.NO_BILL if is_free else self._worst_bill()
+        bill = costs.NO_BILL if is_free else costs.lost_bill(self._model, self)
         return self._failed(str(error) or type(error).__name__, "error", bill)
+
+    def _cancelled(self) -> Call:
+        return self._failed("", "cancelled", costs.lost_bill(self._model, self))
 
     def _failed(self, why: str, how: Literal["error", "cancelled"], bill: costs.Bill) -> Call:
         return Call(self._model.name, self.request.messages, why, how, *bill, *self._times())
-
-    def _worst_bill(self) -> costs.Bill:
-        return costs.worst_bill(self._model, self.prompt.most, self.completion_tokens)
 
     def _times(self) -> tuple[float, float]:
         """When the attempt left, on the question's clock, and how long it has taken."""

@@ -30,7 +30,7 @@ class _JointAttempt:
         self.request, self.prompt = first.request, first.prompt
         self.completion_tokens = first.completion_tokens
         self.backoff, self.is_retry = first.backoff, first.is_retry
-        self.is_cap_trial = first.is_cap_trial
+        self.is_cap_trial, self.is_cost_limited = first.is_cap_trial, first.is_cost_limited
         self._followers: list[tuple[Attempt, asyncio.Future[Reply]]] = []
         self._is_sent = False
         room = model.account.limiter.tpm - first.prompt.likely

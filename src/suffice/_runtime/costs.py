@@ -9,6 +9,7 @@ from typing import NamedTuple
 from suffice._messages import Choice, Reply, Tokens
 from suffice._model import Model
 from suffice._pricing import Price
+from suffice._runtime.send import Attempt
 from suffice._tokens import TokenRange, count_text
 from suffice.strategies import Shape
 from suffice.strategies.arm import Arm
@@ -116,22 +117,31 @@ def likely_sample(arm: Arm, prompt: int, like: Model | None = None) -> tuple[flo
     return worst_calls(arm.model, prompts, shape.calls).at(reply)
 
 
-def worst_bill(model: Model, prompt: int, completion: int) -> Bill:
+def billed_prompt(model: Model, attempt: Attempt) -> int:
+    """The most prompt tokens that a request can be billed. Some servers bill each choice's."""
+    return attempt.prompt.most * (1 if model.account.prompts.bills_once else attempt.request.n)
+
+
+def lost_bill(model: Model, attempt: Attempt) -> Bill:
     """For a request that may have been served, though nothing says at what cost."""
+    prompt, completion = (
+        billed_prompt(model, attempt),
+        attempt.request.n * attempt.completion_tokens,
+    )
     usd = worst_calls(model, prompt).at(completion)[1] if model.price else None
     return Bill(Tokens(prompt, completion), usd, estimated=True)
 
 
-def reply_bill(
-    model: Model, reply: Reply, prompt: int, cap: int | None, *, is_limited: bool
-) -> Bill:
-    """`prompt` and `cap` bound what is booked if the reply has no counts that can be believed.
+def reply_bill(model: Model, attempt: Attempt, reply: Reply) -> Bill:
+    """The reply's own counts, or an upper estimate if it has none that can be believed.
 
     No text shows that hidden reasoning didn't fill the cap, and a model may reason only on some
-    questions. So where spending `is_limited`, such a reply is booked at the whole cap.
+    questions. So where spending is limited, such a reply is booked at the whole cap.
     """
-    tokens, hides = reply.tokens or Tokens(prompt, 0), model.account.replies.hides_output
+    tokens = reply.tokens or Tokens(billed_prompt(model, attempt), 0)
+    hides, is_limited = model.account.replies.hides_output, attempt.is_cost_limited
     if estimated := hides or not reply.tokens:
+        cap = attempt.request.max_tokens or (attempt.completion_tokens if is_limited else None)
         written = sum(_uncounted(each, cap, is_limited or hides) for each in reply.choices)
         tokens = tokens._replace(completion=max(tokens.completion, written))
     usd = None if model.stated_price else reply.usd

@@ -36,6 +36,10 @@ class Attempt(Protocol):
         """Its cap is meant to cut the reply off, which then says nothing of replies' length."""
 
     @property
+    def is_cost_limited(self) -> bool:
+        """A limit on tokens or dollars pays for it."""
+
+    @property
     def backoff(self) -> float:
         """How long to wait if this attempt fails."""
 

@@ -116,7 +116,7 @@ class SharedQuota:
             await attempt.sending()
             claim.sent()
             reply = await send.complete(model, attempt.request)
-            claim.replied(reply, is_capped=bool(self.usd))
+            claim.replied(reply)
             return reply
         except BackendError as error:
             claim.failed(error)
@@ -166,12 +166,13 @@ class _Claim:
         model, attempt, limiter = self._model, self._attempt, self._model.account.limiter
         cap = attempt.request.max_tokens
         most, ample, least = shared_quota_caps(model, attempt.completion_tokens, cap)
-        worst = costs.worst_calls(model, attempt.prompt.most)
+        prompt = costs.billed_prompt(model, attempt)
+        worst = costs.worst_calls(model, prompt)
         return {
             "rpm": limiter.rpm if limiter.rpm < math.inf else None,
             "tpm": limiter.tpm if limiter.tpm < math.inf else None,
             "usd": usd and math.floor(usd * _UNITS_A_DOLLAR),
-            "prompt": attempt.prompt.most,
+            "prompt": prompt,
             "n": attempt.request.n,
             "price": worst.usd * _UNITS_A_DOLLAR,
             "price_per_cap": attempt.request.n * worst.usd_per_cap * _UNITS_A_DOLLAR,
@@ -190,16 +191,12 @@ class _Claim:
         self._renewal = asyncio.get_running_loop().call_later(heartbeat(), renew)
 
     def sent(self) -> None:
-        attempt = self._attempt
-        completion = attempt.request.n * attempt.completion_tokens
-        worst = costs.worst_bill(self._model, attempt.prompt.most, completion)
-        self._book(send.expected_tokens(self._model, attempt), worst.usd or 0)
+        worst = costs.lost_bill(self._model, self._attempt)
+        self._book(send.expected_tokens(self._model, self._attempt), worst.usd or 0)
 
-    def replied(self, reply: Reply, *, is_capped: bool) -> None:
-        model, attempt = self._model, self._attempt
-        cap = attempt.request.max_tokens or attempt.completion_tokens
-        bill = costs.reply_bill(model, reply, attempt.prompt.most, cap, is_limited=is_capped)
-        self._book(send.counted_tokens(model, attempt, bill.tokens), bill.usd or 0)
+    def replied(self, reply: Reply) -> None:
+        bill = costs.reply_bill(self._model, self._attempt, reply)
+        self._book(send.counted_tokens(self._model, self._attempt, bill.tokens), bill.usd or 0)
 
     def failed(self, error: BackendError) -> None:
         if self._bill and not error.maybe_billed:
