@@ -281,6 +281,13 @@ def default_source() -> str:
     )
 
 
+def with_backend(model: Model, backend: BaseBackend) -> Model:
+    """A copy whose calls go through `backend`, under the same limits and prices."""
+    twin = copy.copy(model)
+    twin.backend = backend
+    return twin
+
+
 def as_model(model: Model | Backend | str | None) -> Model:
     if isinstance(model, Model):
         return model

@@ -13,11 +13,13 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from openai import AsyncOpenAI
 
 from suffice import Model, Solver, solve
 from suffice.backends import Choice, Reply, Tokens
 from suffice.cluster import QuotaUnavailable, SharedQuota, link
 from suffice.errors import BackendUnavailable, CapTooLarge, InputError, RateLimited
+from suffice.server import serve
 from suffice.testing import FakeModel
 from tests.billing import prose
 from tests.cluster.conftest import free_port
@@ -405,6 +407,21 @@ async def test_a_cap_that_could_not_be_kept_is_refused(redis_server):
     picture = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:"}}]}]
     with pytest.raises(InputError, match="sound"):
         await solve(picture, model=priced(SEVEN, quota))
+
+
+async def test_a_streamed_reply_survives_a_trial_of_the_cap(redis_server):
+    quota, long = await opened(redis_server, 5), "so " * 30 + SEVEN
+    async with ChatServer(long) as upstream:
+        model = Model("openai:m", base_url=upstream.url, price=(1, 5), shared=quota)
+        async with (
+            serve([model], drain=0, budget=1) as url,
+            AsyncOpenAI(base_url=url, api_key="k") as client,
+        ):
+            question = [{"role": "user", "content": "What is 3 + 4?"}]
+            chunks = await client.chat.completions.create(model="m", messages=question, stream=True)
+            pieces = [choice.delta.content or "" async for c in chunks for choice in c.choices]
+    assert upstream.cap_of(upstream.requests[0]) == 16
+    assert "".join(pieces) == long
 
 
 @pytest.mark.parametrize("is_lost", [False, True])

@@ -48,7 +48,7 @@ _LARGEST_CALLERS_CAP = 131_072
 _TRUST_A_REPLY = 3
 _KNOWN_AFTER = 8
 """Replies, after which a model's usual length is taken as known."""
-_TRIAL_CAP = 16
+TRIAL_CAP = 16
 """The lowest that OpenAI's Responses API takes."""
 _MOST_TRIALS = 3
 _PROMPTS_FOR_A_TRIAL = 16
@@ -121,7 +121,7 @@ def sample_cap(
         cap = model.max_tokens or ample
         if _is_booked_at_cap(model):
             if not (replies.hides_output or was_cut_short):
-                scarce = max(_SCARCE_CAP * replies.typical, usual or 0, _TRIAL_CAP)
+                scarce = max(_SCARCE_CAP * replies.typical, usual or 0, TRIAL_CAP)
                 cap = int(min(cap, max(rationed, scarce)))
         elif not model.max_tokens:
             is_new = usual is None and (alone or replies.count < _KNOWN_AFTER)
@@ -295,12 +295,12 @@ def _trial_cap(model: Model, prompt: int, reservation: Reservation | None) -> in
     worst, calls = worst_calls(model, prompt), model.account.limiter.concurrency
     limits = [*totals, *((each.tokens, each.usd) for each in ledgers)]
     parts = _PROMPTS_FOR_A_TRIAL
-    if any(worst.largest_cap(tokens / parts, usd / parts) < _TRIAL_CAP for tokens, usd in limits):
+    if any(worst.largest_cap(tokens / parts, usd / parts) < TRIAL_CAP for tokens, usd in limits):
         return None
     holds_calls_up = any(worst.largest_cap(*total) < calls * LONG_REPLY for total in totals)
     if replies.cap_trials and not holds_calls_up:
         return None
-    return min(_TRIAL_CAP, math.ceil(replies.typical / 2)) or _TRIAL_CAP
+    return min(TRIAL_CAP, math.ceil(replies.typical / 2)) or TRIAL_CAP
 
 
 def shared_quota_caps(model: Model, reserved: int, sent: int | None) -> tuple[int, int, int]:

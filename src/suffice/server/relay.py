@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from suffice._messages import Choice, Reply, Request
-from suffice._model import Model
+from suffice._model import Model, with_backend
+from suffice._runtime.caps import TRIAL_CAP
 from suffice._runtime.copies import is_greedy
 from suffice.backends import BaseBackend
 from suffice.errors import BackendError
@@ -20,9 +21,7 @@ def relayed(request: ChatRequest, models: Sequence[Model]) -> tuple[ChatRequest,
     is_unvoted = request.budget.samples == 1 or (len(models) == 1 and is_greedy(Arm(models[0])))
     if not (request.on_text and is_unvoted):
         return request, list(models)
-    twins = [model.replace() for model in models]
-    for twin in twins:
-        twin.backend = _Relay(twin.backend, request.on_text)
+    twins = [with_backend(model, _Relay(model.backend, request.on_text)) for model in models]
     return replace(request, budget=replace(request.budget, samples=1)), twins
 
 
@@ -34,6 +33,9 @@ class _Relay(BaseBackend):
     async def complete(self, request: Request) -> Reply:
         if self._has_begun:  # A retry would write another reply after the start of the first.
             raise BackendError("The reply broke off after a part of it had been passed on.")
+        if request.max_tokens and request.max_tokens <= TRIAL_CAP:
+            # It may be a trial of the cap, whose reply is thrown away if it is cut off.
+            return await self._backend.complete(request)
         return await self._backend.complete(replace(request, on_text=self._pass_on))
 
     def _pass_on(self, piece: Choice) -> None:
