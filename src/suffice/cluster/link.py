@@ -40,10 +40,14 @@ class QuotaUnavailable(StoreError):
 class Response(NamedTuple):
     """What quota.lua returns."""
 
-    word: str
+    verdict: str
+    """One of "go", "wait", "spent", why the books can't be trusted, or nothing."""
     number: int
+    """The output cap after "go", and the milliseconds after "wait"."""
     born: int
+    """When the model's rate window was made. A change means that the server lost it."""
     period: int
+    """When the spending period began, or 0."""
     spent: int
     held: int
     lost: int
@@ -63,6 +67,8 @@ def _link(url: str, name: str, _pid: int) -> "Link":
 
 
 class Link:
+    """One quota on one server, shared by every model, thread and event loop in the process."""
+
     def __init__(self, url: str, name: str) -> None:
         self._redis = _client(url)
         settings = self._redis.get_connection_kwargs()
@@ -71,12 +77,12 @@ class Link:
         self._key = f"suffice:{{{name}}}"
         script = files(__package__).joinpath("quota.lua").read_text()
         self._script = self._redis.register_script(script)
-        self._clerk = ThreadPoolExecutor(1, "suffice-quota")
+        self._runner = ThreadPoolExecutor(1, "suffice-quota")
         self._listeners = ThreadPoolExecutor(_MOST_WAITERS, "suffice-quota-wait")
         self._turns: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
         self._failure = -math.inf, ""
         # What the server has said before, by which it can tell that it has lost data.
-        self._books = 0, 0
+        self._period_and_spent = 0, 0
         self._born: dict[str | None, int] = {}
         self._next_config_check = -math.inf
 
@@ -84,8 +90,8 @@ class Link:
         """A process keeps one caller in a model's line, so that processes take turns."""
         return self._turns.setdefault((asyncio.get_running_loop(), model), asyncio.Lock())
 
-    def check(self, since: float) -> None:
-        """Repeat any failure since then, so that each in a queue needn't wait out a timeout."""
+    def raise_if_failed(self, since: float) -> None:
+        """Repeat any failure `since` a caller queued, so that it needn't wait out a timeout too."""
         failed_at, why = self._failure
         if failed_at > since:
             raise QuotaUnavailable(why)
@@ -94,7 +100,7 @@ class Link:
         return await asyncio.wrap_future(self._submit(action, call))
 
     def tell(self, action: str, **call: Any) -> None:
-        """If this fails, the call's worst case stays on the books."""
+        """Run an action without waiting. If it fails, the call's worst case stays on the books."""
 
         def report(told: Future[Response]) -> None:
             if error := told.exception():
@@ -103,19 +109,21 @@ class Link:
         self._submit(action, call).add_done_callback(report)
 
     async def woken(self, waiter: str, seconds: float) -> None:
+        """Return when the script wakes this waiter, or after `seconds`."""
         key = f"{self._key}:wake:{waiter}"
         blocked = self._listeners.submit(self._guarded, self._redis.blpop, key, seconds)
         await asyncio.wrap_future(blocked)
 
     def _submit(self, action: str, call: dict[str, Any]) -> Future[Response]:
-        return self._clerk.submit(self._run, action, call, time.monotonic())
+        return self._runner.submit(self._run, action, call, time.monotonic())
 
     def _run(self, action: str, call: dict[str, Any], since: float) -> Response:
-        self.check(since)
+        self.raise_if_failed(since)
         model = call.get("model")
+        period, spent = self._period_and_spent
         known = {
-            "period": self._books[0],
-            "spent": self._books[1],
+            "period": period,
+            "spent": spent,
             "born": self._born.get(model, 0),
             "fsyncs": self._guarded(self._fsyncs),
             "lease": math.ceil(1000 * LEASE),
@@ -124,7 +132,7 @@ class Link:
         given = {name: value for name, value in call.items() if value is not None}
         arguments = [action, orjson.dumps(known | given)]
         response = Response(*self._guarded(self._script, [self._key], arguments))
-        self._books = max(self._books, (response.period, response.spent))
+        self._period_and_spent = max((period, spent), (response.period, response.spent))
         self._born[model] = response.born
         return response
 
@@ -176,9 +184,8 @@ def _client(url: str) -> Any:
                 max_connections=_MOST_WAITERS + 1,
                 retry=Retry(NoBackoff(), 0),  # A script that ran unheard mustn't run twice.
             )
-            client.connection_pool.connection_class(
-                **client.get_connection_kwargs()
-            )  # Checks them.
+            # Making a connection checks the URL's options, and doesn't yet connect.
+            client.connection_pool.connection_class(**client.get_connection_kwargs())
             return client
     except (ValueError, TypeError):
         pass

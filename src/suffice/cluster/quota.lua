@@ -148,6 +148,13 @@ end
 
 local actions = {}
 
+-- Lets a call go and holds its worst case, or says why not. The call gives:
+--   rpm, tpm, usd         its limits, each optional
+--   prompt, n             its prompt tokens, and how many choices it asks for
+--   price, price_per_cap  its worst case is price + cap * price_per_cap
+--   most, ample, least    the output cap that it wants, that it would wait for, and that it accepts
+--   possible              what it might write if the server ignores the cap
+--   shares                a cap above `ample` may hold one of this many parts of the free money
 function actions.admit()
   local line, cap = 'line:' .. call.model, call.most
   if call.usd then
@@ -164,7 +171,7 @@ function actions.admit()
   end
   if call.usd then
     local free = call.usd - money.spent - money.lost - money.held
-    cap = math.min(cap, math.max(call.ample, affords(free / call.ways)))
+    cap = math.min(cap, math.max(call.ample, affords(free / call.shares)))
     -- A server that doesn't keep to the cap may write this much for each call in flight.
     local each = (free + money.held) / (1 + on('ZCARD', 'leases'))
     local crowded = affords(free) < cap or (call.possible > cap and affords(each) < call.possible)

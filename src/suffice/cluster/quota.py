@@ -41,7 +41,7 @@ _REFUSALS = {
     "anonymous": "can't keep a cap, so nothing is sent. The server doesn't give scripts the run_id "
     "in INFO, so a restart would go unnoticed. Allow this user the INFO command.",
 }
-"""By the word that quota.lua returns."""
+"""By the verdict that quota.lua returns."""
 
 
 class Spending(NamedTuple):
@@ -140,21 +140,21 @@ class _Claim:
         self._name = model.traits.name if model.traits.provider else model.name
         self._ticket = {"id": self._id, "model": self._name}
         self._bill: dict[str, float] | None = None
-        """None until the server has heard of the claim."""
+        """What to settle at. None until the server hears of the claim, and empty until sent."""
         self._renewal: asyncio.TimerHandle | None = None
 
     async def admitted(self, usd: float | None) -> None:
         link, since = self._link, time.monotonic()
         async with link.turn(self._name):
-            link.check(since)
+            link.raise_if_failed(since)
             self._bill = {}
             while True:
                 terms = self._terms(usd)
                 response = await link.ask("admit", **self._ticket, **terms)
-                if response.word != "wait":
+                if response.verdict != "wait":
                     break
                 await link.woken(self._id, min((response.number + 1) / 1000, heartbeat()))
-        if response.word == "spent":
+        if response.verdict == "spent":
             raise NoReply("budget", f"{_USED_UP} ${usd:g} is used up.")
         _check_trusted(link, response)
         if usd:
@@ -162,7 +162,7 @@ class _Claim:
         self._renew_later()
 
     def _terms(self, usd: float | None) -> dict[str, Any]:
-        """The call's limits and price, and the output caps that it wants, awaits and accepts."""
+        """The fields that `admit` takes, which are described in quota.lua."""
         model, attempt, limiter = self._model, self._attempt, self._model.account.limiter
         cap = attempt.request.max_tokens
         most, ample, least = shared_quota_caps(model, attempt.completion_tokens, cap)
@@ -180,7 +180,7 @@ class _Claim:
             "ample": ample,
             "least": least,
             "possible": math.ceil(possible_reply(model, 0)),
-            "ways": 2 * limiter.concurrency,
+            "shares": 2 * limiter.concurrency,
         }
 
     def _renew_later(self) -> None:
@@ -215,7 +215,7 @@ class _Claim:
 
 
 def _check_trusted(link: Link, books: Response) -> None:
-    if why := _REFUSALS.get(books.word):
+    if why := _REFUSALS.get(books.verdict):
         booked = (books.spent + books.held + books.lost) / _UNITS_A_DOLLAR
         raise QuotaUnavailable(f"The shared quota at {link.address} {why.format(booked=booked)}")
 

@@ -60,7 +60,7 @@ class _Pool(BaseBackend):
 
     def __init__(self, wanted: RayWorkers, recipe: Recipe, traits: Traits) -> None:
         self._wanted, self._recipe, self.traits = wanted, recipe, traits
-        # They choose a provider's address and key, so workers must have the driver's.
+        # Environment variables choose a provider's address and key, so workers get the driver's.
         self._prefixes = recipe.provider.variables if recipe.provider else ()
         self._variables = _variables(self._prefixes)
         self._actors: list[Any] = []
@@ -114,12 +114,12 @@ class _Pool(BaseBackend):
         assert self._replicas
         try:
             return await self._replicas.complete(request)
-        except _Relayed as relayed:
-            raise relayed.args[0] from None
+        except _NotTheWorkersFault as wrapper:
+            raise wrapper.args[0] from None
 
 
-class _Relayed(Exception):
-    """An error that another worker would meet too, such as a 429. It mustn't rest this one."""
+class _NotTheWorkersFault(Exception):
+    """Carries an error such as a 429 past `Replicas`, which would otherwise rest the worker."""
 
 
 class _Worker(BaseBackend):
@@ -153,12 +153,12 @@ class _Worker(BaseBackend):
         if isinstance(outcome, BackendUnavailable) and self.traits.embedded:
             raise outcome  # This worker's own engine failed.
         if isinstance(outcome, Exception):
-            raise _Relayed(outcome)
+            raise _NotTheWorkersFault(outcome)
         return outcome
 
 
 class _Host:
-    """The actor."""
+    """The actor, which holds the real backend on a node of the cluster."""
 
     def __init__(
         self, recipe: Recipe, prefixes: tuple[str, ...], variables: dict[str, str]
@@ -186,7 +186,7 @@ def _variables(prefixes: tuple[str, ...]) -> dict[str, str]:
 
 
 def _endpoint(address: str) -> tuple[str, int] | None:
-    """None for "auto"."""
+    """The head node's host and port, or None for "auto"."""
     try:
         parts = urlsplit(f"//{address}")
         if parts.hostname and parts.port and not parts.path:
