@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import itertools
 import random
 
@@ -259,3 +260,15 @@ async def test_dict_rows_keep_their_gold_and_kind(tmp_path):
         ("\ud83d", None, "auto"),
     ]
     assert [(q.gold, q.kind) for q in await solver.record(rows[:1], 2)] == [("0", "number")]
+
+
+@virtual
+async def test_finished_questions_leave_no_cycles_for_the_garbage_collector():
+    solver, questions = Solver(FakeModel("The answer is 7.")), [f"q{n}" for n in range(200)]
+    gc.collect()
+    gc.disable()
+    try:
+        answers = [result.answer async for result in solver.solve_many(questions)]
+        assert gc.collect() < len(answers)
+    finally:
+        gc.enable()

@@ -109,6 +109,7 @@ class MeteredCall:
             await log.sending(self._key, self, self._cancelled())
         self._sent_at = self._now()
         self._context.sharing.sent(self._model)
+        self._context.clock.resume()
         self._context.on_send()
 
     def _mend(self, refusal: BackendError) -> None:

@@ -164,7 +164,7 @@ class QuestionRun:
         sharing = PromptSharing(
             question, sizes, calls, self._clock.seconds, hurry=setup.is_hurried, is_alike=is_alike
         )
-        return CallContext(question.text, self._clock, sizes, sharing, self._on_send)
+        return CallContext(question.text, self._clock, sizes, sharing, self._running.on_send)
 
     async def _ask_batch(self, share: Share, decision: Decision, arms: Sequence[int]) -> int:
         """How many of these samples the batch can spare."""
@@ -229,10 +229,6 @@ class QuestionRun:
         """A check may be slow or paid for, so its stored verdict stands unless it has changed."""
         passed = stored.passed(self._setup.check_name)
         return self._setup.check if passed is None else lambda *_: passed
-
-    def _on_send(self) -> None:
-        self._clock.resume()
-        self._running.on_send()
 
     def _retire(self, started: Started, sample: Sample) -> None:
         meter = started.sampler.meter
