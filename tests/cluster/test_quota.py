@@ -1,6 +1,7 @@
 """Against a real redis-server."""
 
 import asyncio
+import contextlib
 import json
 import logging
 import random
@@ -12,12 +13,15 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from openai import AsyncOpenAI
 
 from suffice import Model, Solver, solve
 from suffice.backends import Choice, Reply, Tokens
 from suffice.cluster import QuotaUnavailable, SharedQuota, link
 from suffice.errors import BackendUnavailable, CapTooLarge, InputError, RateLimited
+from suffice.server import serve
 from suffice.testing import FakeModel
+from tests.billing import prose
 from tests.cluster.conftest import free_port
 from tests.servers import ChatServer, Hang, Say, until
 
@@ -213,7 +217,7 @@ async def test_a_model_that_refuses_the_cap_still_answers(redis_server, named):
     [
         (BackendUnavailable("refused"), 0.04),
         (BackendUnavailable("dropped", maybe_billed=True), 0.14),
-        (Reply([Choice("7")]), 0.01),
+        (Reply([Choice("7")]), 0.1),
         (Reply([Choice("7")], Tokens(3, 2)), 0.02),
     ],
 )
@@ -222,6 +226,16 @@ async def test_the_quota_books_what_the_result_does(redis_server, first, spent):
     result = await ask(priced([first, SEVEN], quota, max_tokens=10))
     assert result.usage.usd == pytest.approx(spent)
     assert await books(quota) == (spent, 0, 0)
+
+
+async def test_a_model_without_counts_gets_no_generous_cap(redis_server):
+    quota = await opened(redis_server, 1000)
+    model = priced([Reply([Choice(SEVEN)])], quota, price=(0, 10))
+    for _ in range(5):
+        await ask(model)
+    caps = [request.max_tokens for request in model.requests]
+    assert caps[-1] == 256
+    assert await books(quota) == (round(sum(caps) * 1e-5, 6), 0, 0)
 
 
 async def test_a_request_for_several_choices_reserves_them_all(redis_server):
@@ -393,3 +407,34 @@ async def test_a_cap_that_could_not_be_kept_is_refused(redis_server):
     picture = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:"}}]}]
     with pytest.raises(InputError, match="sound"):
         await solve(picture, model=priced(SEVEN, quota))
+
+
+async def test_a_streamed_reply_survives_a_trial_of_the_cap(redis_server):
+    quota, long = await opened(redis_server, 5), "so " * 30 + SEVEN
+    async with ChatServer(long) as upstream:
+        model = Model("openai:m", base_url=upstream.url, price=(1, 5), shared=quota)
+        async with (
+            serve([model], drain=0, budget=1) as url,
+            AsyncOpenAI(base_url=url, api_key="k") as client,
+        ):
+            question = [{"role": "user", "content": "What is 3 + 4?"}]
+            chunks = await client.chat.completions.create(model="m", messages=question, stream=True)
+            pieces = [choice.delta.content or "" async for c in chunks for choice in c.choices]
+    assert upstream.cap_of(upstream.requests[0]) == 16
+    assert "".join(pieces) == long
+
+
+@pytest.mark.parametrize("is_lost", [False, True])
+async def test_choices_are_not_taken_to_share_a_prompt_until_that_is_seen(redis_server, is_lost):
+    def script(request):
+        if is_lost and request.n > 1:
+            return BackendUnavailable("dropped", maybe_billed=True)
+        return Reply([Choice(f"{random.random()} {SEVEN}") for _ in range(request.n)])
+
+    quota = await opened(redis_server, 1)
+    model = priced(script, quota, price=(1, 5), max_tokens=16, n=4, retry_seconds=0)
+    with contextlib.suppress(BackendUnavailable):
+        await solve(prose(2000), 4, model=model)
+    choices = [request.n for request in model.requests]
+    assert max(choices) > 1
+    assert (await books(quota))[0] > sum(choices) * 2000 / 1e6
