@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from suffice.control import Adaptive, Profile
-from suffice.control.cases import Case, difference
+from suffice.control.cases import Case, difference, variation
 from suffice.control.planning import forecast
 from suffice.control.routing import Plan
 from suffice.errors import InputError
@@ -77,8 +77,14 @@ def test_forecasts_match_the_rule_followed_case_by_case():
 
 def test_an_arms_own_variation_is_no_difference():
     vote = {1: 0.75, 2: 0.25}
-    assert (difference(vote, {2: 1}), difference(vote, vote)) == (0.5, 0.125)
-    assert (difference({1: 1}, {2: 1}), difference({1: 1}, {1: 1})) == (1, 0)
+    assert (difference(vote, 2), difference({1: 1}, 2), difference({1: 1}, 1)) == (0.5, 1, 0)
+
+
+@pytest.mark.parametrize(
+    ("votes", "expected"), [((1, 2, 1, 1), 0.25), ((1, 1), 0), ((1, 0), 0), ((0, 0), 0)]
+)
+def test_a_sample_does_not_count_as_agreeing_with_itself(votes, expected):
+    assert variation(votes, votes) == expected
 
 
 def test_tolerance_bounds_the_share_of_answers_that_differ():

@@ -116,8 +116,8 @@ async def test_short_replies_dont_hide_that_an_arm_is_cheaper():
 async def test_labels_that_side_with_the_cheap_arms_move_traffic_to_them():
     solver = Solver(ladder(sometimes(0.3)), kind="number")
     await answer(solver, range(300))
-    disputes = solver.disputes(20)
-    assert [d.answers["m1/cot"][0] for d in disputes] == ["-1"] * 20
+    disputes = solver.disputes(15)
+    assert [d.answers["m1/cot"][0] for d in disputes] == ["-1"] * 15
     before = solver.savings.stood_in
     for dispute in disputes:
         solver.label(dispute.question, -1.0)

@@ -67,7 +67,7 @@ class Adaptive:
 
     def choose(self, forecasts: Sequence[Forecast], profile: Profile) -> Choice:
         """The best of a profile's plans under these settings."""
-        return choose(forecasts, profile, self.tolerance, self.effort)
+        return choose(forecasts, self.tolerance, self.effort, labelled=profile.labels > 0)
 
     def following(self, plan: Plan) -> Routing:
         """The rule under one plan, whatever the profile would choose."""

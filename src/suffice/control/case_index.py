@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from suffice.control.cases import NO_VOTE, Case, difference, shares, vote_size
+from suffice.control.cases import NO_VOTE, Case, difference, shares, variation, vote_size
 from suffice.control.routing import Plan
 from suffice.control.sharing import in_turn
 
@@ -52,19 +52,26 @@ class Comparison:
         self.harms = CaseValues()
         """Where gold is known: 1 if only the vote was right, and -1 if only this answer was."""
 
-    def add(self, alike: _Alike, given: dict[int, float]) -> None:
-        """`given` has the chance of each answer, and is empty for a sample without a vote."""
+    def add(self, alike: _Alike, answer: int) -> None:
         cases, vote, backers, gold = alike
         self.asked |= cases
-        winner = next(iter(vote), NO_VOTE)
-        if given.get(winner) == 1:
+        winner = next(iter(vote), None)
+        if answer == winner:
             self.matching |= cases
-        elif winner and given:
-            if all(backers[answer] > max(backers[winner], 1) for answer in given):
+        elif winner and answer:
+            if backers[answer] > max(backers[winner], 1):
                 self.backed |= cases
-            self.differences.add(cases, difference(vote, given))
+            self.differences.add(cases, difference(vote, answer))
             if gold is not None:
-                self.harms.add(cases, (winner == gold) - given.get(gold, 0))
+                self.harms.add(cases, (winner == gold) - (answer == gold))
+
+    def add_own(self, alike: _Alike, votes: Sequence[int], own: Sequence[int]) -> None:
+        """A random one of the home arm's `own` samples, which are among the `votes`."""
+        self.asked |= alike.cases
+        self.differences.add(alike.cases, variation(votes, own))
+        if alike.gold is not None and any(own):
+            is_right = next(iter(alike.vote)) == alike.gold
+            self.harms.add(alike.cases, is_right - shares(own).get(alike.gold, 0))
 
 
 class Followed(NamedTuple):
@@ -146,20 +153,21 @@ class CaseIndex:
 
     def _add(self, cases: CaseSet, case: Case) -> None:
         voters = self._voters
-        votes, own = in_turn(case.samples, voters), shares(case.samples[voters[0]])
+        votes, own = in_turn(case.samples, voters), case.samples[voters[0]]
         alike = _Alike(cases, shares(votes), case.backers(*voters), case.gold)
         if case.gold is not None:
             self.labelled |= cases
-        if alike.backers[next(iter(alike.vote), NO_VOTE)]:
+        winner = next(iter(alike.vote), NO_VOTE)
+        if alike.backers[winner]:
             self.home_supported |= cases
         if len(votes) > 1:
-            self.one_sample.add(alike, own)
-            self.one_sample_matches.add(cases, own.get(next(iter(alike.vote), NO_VOTE), not own))
+            self.one_sample.add_own(alike, votes, own)
+            self.one_sample_matches.add(cases, shares(own).get(winner, not any(own)))
             self.vote_sizes.add(cases, vote_size(votes))
         by_answer: dict[int, list[Slot]] = defaultdict(list)
         for arm, answers in enumerate(case.samples):
             for repeat, answer in enumerate(() if arm in voters else answers[: self._repeats]):
-                self._slots[arm, repeat].add(alike, {answer: 1} if answer else {})
+                self._slots[arm, repeat].add(alike, answer)
                 if answer:
                     by_answer[answer].append((arm, repeat))
         for slots in by_answer.values():

@@ -64,13 +64,24 @@ def shares(answers: Sequence[int]) -> dict[int, float]:
     return {answer: count / votes.total() for answer, count in votes.most_common()}
 
 
-def difference(vote: dict[int, float], given: dict[int, float]) -> float:
-    """How much less often a vote's samples have the given answer than their commonest.
+def difference(vote: dict[int, float], answer: int) -> float:
+    """How much less often a vote's samples give this answer than their commonest.
 
-    Both are `shares`. If the samples never vary, this is 1 for any answer but theirs.
+    `vote` is their `shares`. If they never vary, this is 1 for any answer but theirs.
     """
-    usual = max(vote.values(), default=0)
-    return sum([chance * (usual - vote.get(answer, 0)) for answer, chance in given.items()])
+    return max(vote.values(), default=0) - vote.get(answer, 0)
+
+
+def variation(votes: Sequence[int], own: Sequence[int]) -> float:
+    """The mean `difference` of the `own` samples, which are among the `votes`.
+
+    A sample's agreement with itself is left out. Most votes are so short that it would hide half.
+    """
+    counts = Counter(answer for answer in votes if answer)
+    if (others := counts.total() - 1) < 1 or not any(own):
+        return 0.0
+    matched = sum([share * (counts[answer] - 1) for answer, share in shares(own).items()])
+    return max(counts.values()) / counts.total() - matched / others
 
 
 def vote_size(answers: Sequence[int]) -> int:

@@ -7,8 +7,9 @@ becomes a case, since what a plan chose to sample is a biased sample.
 
 The first few dozen questions are all checked. After that, checks may add a share to the bill that
 shrinks as traffic passes. So they are frequent while the home arm is being paid for anyway, and
-rare once other arms do the work. Where no plan looks like saving much, they almost stop. While
-other arms answer, checks never fall below `_AUDIT`, and each difference brings the next one sooner.
+rare once other arms do the work. They almost stop where no plan looks like saving much, and are
+more frequent where one looks like saving far more than the plan in use. While other arms answer,
+checks never fall below `_AUDIT`, and each difference brings the next one sooner.
 If `changes.py` finds that the cases no longer fit, they are dropped and learning restarts.
 
 A `Learner` has no clock and does no I/O, so a replay runs the same one as production. It is the
@@ -27,7 +28,7 @@ from typing import NamedTuple
 
 from suffice.control import planning
 from suffice.control.adaptive import Adaptive
-from suffice.control.cases import Answers, Case, difference, shares, vote_size
+from suffice.control.cases import Answers, Case, difference, shares, variation, vote_size
 from suffice.control.changes import Agreement, ChangeDetector
 from suffice.control.losses import STEADY_CASES
 from suffice.control.planning import Choice, Forecast
@@ -40,12 +41,16 @@ from suffice.control.state import Decision, Tally, Verdict
 _UNCHECKED = 4
 """A Solver that is asked only this many questions pays nothing for learning."""
 _FIRST_CHECKS = 26
+_ENOUGH_TO_START = 22
+"""A batch opens no more questions until this many of those have ended. A slow few don't hold it."""
 _CHANCE_BEFORE_CASES = 0.1
 """Of a further check, until those first ones come back."""
-_SPEND = 16.0
+_SPEND = 12.0
 """After n questions, checks may add this / n to the bill."""
-_UNPROMISING_PART = 0.15
+_UNPROMISING_PART = 0.25
 """The part of that which they get where nothing looks like paying."""
+_PER_PROMISE = 1.5
+"""They get this much more of it if a promising plan costs e times less than the one in use."""
 _LEAST_SPEND = 0.002
 _AUDIT = 0.02
 _KEPT_CASES = 600
@@ -206,6 +211,9 @@ class Learner:
         """How many questions a batch should have open. It grows with what has been learnt."""
         if self.rule.hurry or not self.rule.tolerance:
             return math.inf
+        cases = len(self._cases)
+        if cases < _ENOUGH_TO_START and cases + self._open_checks >= _FIRST_CHECKS:
+            return 1
         return _UNCHECKED + _FIRST_CHECKS + self._age / 4
 
     def savings(self, unit: str) -> Savings:
@@ -280,8 +288,11 @@ class Learner:
         taken, _, unasked = plan.follow(case.samples)
         if unasked or not (plan.steps or plan.once):
             return
-        given = {taken: 1.0} if taken else shares(case.samples[plan.home]) if plan.once else {}
-        differed = difference(shares(in_turn(case.samples, plan.voters)), given)
+        votes = in_turn(case.samples, plan.voters)
+        if taken:
+            differed = difference(shares(votes), taken)
+        else:
+            differed = variation(votes, case.samples[plan.home]) if plan.once else 0.0
         self._totals.add_check(differed, chance)
         self._changes.add_check(differed, expected.taken * (1 - plan.confidence))
 
@@ -352,9 +363,7 @@ class Learner:
                 return 0
             # A few samples of a very cheap arm may do where one can't.
             may_vary = resample or not self.is_steady[arm]
-            if may_vary and 0 < cost < _MUCH_CHEAPER * choice.home_cost:
-                return 3 if len(self._cost) == 2 else 2
-            return 1
+            return 3 if may_vary and 0 < cost < _MUCH_CHEAPER * choice.home_cost else 1
 
         # The plan in use can be audited only on a case with a sample for each of its steps.
         steps = choice.safe.plan.steps
@@ -372,6 +381,7 @@ class Learner:
         checked = self._cost[self.home] * (1 if self.is_steady[self.home] else self._vote_size)
         checked += sum([count * cost for count, cost in zip(samples, self._cost, strict=True)])
         spend = _SPEND / self._age * (1 if choice.promising_arms else _UNPROMISING_PART)
+        spend *= 1 + _PER_PROMISE * max(math.log(usual / choice.promised_cost), 0)
         chance = (spend + _LEAST_SPEND) * usual / max(checked - usual, usual / 20)
         if choice.safe.plan.steps:
             chance = max(chance, _AUDIT * min(1, 2 - 2 * usual / choice.home_cost))

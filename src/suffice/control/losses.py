@@ -33,9 +33,9 @@ from suffice.control.routing import Plan
 STEADY_CASES = 12
 """An arm that has repeated itself on this many questions is taken to be one that can't vary."""
 
-_HARM_SLOPE = 5.6
+_HARM_SLOPE = 5.4
 _LEAST_HARM, _MOST_HARM = 0.16, 0.75
-_ONE_MODEL_HARM = 0.5
+_ONE_MODEL_HARM, _ONE_SAMPLE_HARM = 0.5, 0.7
 _UNBACKED_HARM = 0.32
 """The least guess for an answer that no more arms gave than gave the home arm's."""
 _LOOSE_GUESS, _FIRM_GUESS = 2.7, 6.0
@@ -48,8 +48,10 @@ _UNSEEN, _UNSEEN_IN_ONE_SAMPLE = 1.4, 0.2
 _LEAST_DISSENT, _USUAL_DISSENT = 0.05, 0.3
 _LIKE_PLANS = 60
 """How many questions the count of like plans weighs as."""
-_UNSEEN_HARM, _UNSEEN_HARM_IN_CALIBRATION = 0.67, 1.7
+_UNSEEN_HARM = 0.67
 """Harm that labels are charged for, beyond what they showed."""
+_CALIBRATION_CAUTION = 1.8
+"""A calibration's one choice may stand for good, with no audit, so its doubts count for more."""
 
 
 class Loss(NamedTuple):
@@ -89,10 +91,14 @@ class Losses:
     def __init__(self, index: CaseIndex, profile: Profile, arms: Sequence[int]) -> None:
         self._index = index
         self._models = [name.rpartition("/")[0] or name for name in profile.arms]
-        self._unseen_harm = _UNSEEN_HARM_IN_CALIBRATION if profile.is_calibration else _UNSEEN_HARM
+        self._caution = _CALIBRATION_CAUTION if 2 * profile.labels > len(profile.cases) else 1
         agreement = {arm: index.agreement_with_home(arm) for arm in arms}
         self._dissent = {arm: 1 + _LEAST_DISSENT - share for arm, share in agreement.items()}
-        pairs = [index.agreements(*two) for two in combinations(arms, 2) if self._are_models(two)]
+        pairs = [
+            index.agreements(one, other)
+            for one, other in combinations(arms, 2)
+            if self._models[one] != self._models[other]
+        ]
         with_home = sum(count for _, count in pairs)
         weakness = 1 - sum(count for count, _ in pairs) / with_home if with_home else 1
         guess = _HARM_SLOPE * weakness * max(agreement.values(), default=1) ** 2
@@ -102,29 +108,30 @@ class Losses:
         """For each plan, that of the answers that its steps take."""
         for (plan, followed), missed in zip(tried, self._missed(tried), strict=True):
             questions, quorum = self._index.questions(followed.cases), plan.quorums[0]
+            models = len({self._models[arm] for arm in plan.steps})
             # One sample's dissent is all counted as differences, so it is no further evidence.
             dissent = (self._dissent_in(plan) / _USUAL_DISSENT) ** (1 - 1 / quorum)
-            unseen, guess = _UNSEEN / quorum * dissent / questions, _ONE_MODEL_HARM
-            if self._are_models(plan.steps):
-                unseen += missed * _LIKE_PLANS / (_LIKE_PLANS + questions)
-                guess = self._guess
-            luck = Loss(luck=unseen * max(guess, _UNBACKED_HARM / quorum))
-            yield luck.plus(self._loss(self._kinds(followed, guess), questions))
+            # A model's samples share their mistakes, so only other models make a plan safer.
+            unseen = _UNSEEN * dissent / min(quorum, models) / questions
+            unseen += missed * _LIKE_PLANS / (_LIKE_PLANS + questions)
+            guess = self._guess if models > 1 else _ONE_MODEL_HARM
+            luck = unseen * max(guess, _UNBACKED_HARM / quorum)
+            yield self._loss(self._kinds(followed, guess), questions, luck)
 
     def of_one_sample(self, voted: CaseSet, left: CaseSet) -> Loss:
         """That of one sample in place of the vote, on the `voted` cases that are `left`."""
         sample, questions = self._index.one_sample, self._index.questions(voted)
-        kind = self._count([(sample, voted & left)], _ONE_MODEL_HARM, _LOOSE_GUESS)
+        kind = self._count([(sample, voted & left)], _ONE_SAMPLE_HARM, _LOOSE_GUESS)
         is_steady = questions >= STEADY_CASES and not sample.differences.total(voted)
-        unseen = 0 if is_steady else _UNSEEN_IN_ONE_SAMPLE * _ONE_MODEL_HARM / questions
+        unseen = 0 if is_steady else _UNSEEN_IN_ONE_SAMPLE * _ONE_SAMPLE_HARM / questions
         reaching = (voted & left).bit_count() / voted.bit_count()
-        return self._loss([kind], questions).plus(Loss(luck=unseen * reaching))
+        return self._loss([kind], questions, unseen * reaching)
 
     def _missed(self, tried: Sequence[tuple[Plan, Followed]]) -> Iterator[float]:
         """The share of cases by which each plan differed less than like plans would suggest."""
-        shapes = [(plan.quorums, len({*plan.steps})) for plan, _ in tried]
+        shapes = [self._shape(plan) for plan, _ in tried]
         seen = [sum([by.differences.total(those) for by, those in f.taken]) for _, f in tried]
-        risks = [self._dissent_in(plan) * (f.cases & ~f.left).bit_count() for plan, f in tried]
+        risks = [self._dissent_in(plan) ** 2 * (f.cases & ~f.left).bit_count() for plan, f in tried]
         all_seen: dict[object, float] = defaultdict(float)
         all_risk: dict[object, float] = defaultdict(float)
         for shape, count, risk in zip(shapes, seen, risks, strict=True):
@@ -133,12 +140,13 @@ class Losses:
         for shape, count, risk, (_, followed) in zip(shapes, seen, risks, tried, strict=True):
             yield (all_seen[shape] * risk / all_risk[shape] - count) / followed.cases.bit_count()
 
+    def _shape(self, plan: Plan) -> object:
+        """What like plans share. How one model repeats its mistakes says little of another."""
+        models = {self._models[arm] for arm in plan.steps}
+        return plan.quorums, len({*plan.steps}), models.pop() if len(models) == 1 else None
+
     def _dissent_in(self, plan: Plan) -> float:
         return fmean([self._dissent[arm] for arm in plan.steps])
-
-    def _are_models(self, arms: Sequence[int]) -> bool:
-        """Whether these arms are of two or more models."""
-        return len({self._models[arm] for arm in arms}) > 1
 
     def _kinds(self, followed: Followed, guess: float) -> list[_Differences]:
         supported, taken = self._index.home_supported, followed.taken
@@ -164,15 +172,16 @@ class Losses:
         seen, labelled, harms = counts
         return _Differences(seen, labelled, harms - guess * labelled, guess, guess_weight)
 
-    def _loss(self, kinds: Sequence[_Differences], questions: float) -> Loss:
+    def _loss(self, kinds: Sequence[_Differences], questions: float, luck: float) -> Loss:
         all_labels = sum([kind.labelled for kind in kinds])
         all_surprise = sum([kind.surprise for kind in kinds])
-        loss = Loss()
+        likely = error = unexplained = 0.0
         for kind in kinds:
             labels, share = (kind.labelled + all_labels) / 2, kind.seen / questions
             weight = kind.guess_weight + labels
             harm = kind.guess + (kind.surprise + all_surprise) / 2 / weight
-            error = sqrt(kind.seen) * max(harm, _LEAST_HARM) / questions
-            luck = share * self._unseen_harm * min(labels, 1) / weight
-            loss = loss.plus(Loss(share * harm, error, luck, share * kind.guess_weight / weight))
-        return loss
+            likely += share * harm
+            error += sqrt(kind.seen) * max(harm, _LEAST_HARM) / questions
+            luck += share * _UNSEEN_HARM * min(labels, 1) / weight
+            unexplained += share * kind.guess_weight / weight
+        return Loss(likely, error, self._caution * luck, self._caution * unexplained)

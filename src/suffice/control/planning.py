@@ -22,13 +22,16 @@ TOLERANCE = 0.05
 MOST_STEPS = 6
 """Only a run of one arm may be this long."""
 _MOST_ARMS = 5
-_FEWEST_CASES = 10
+_FEWEST_CASES = 20
+_USEFUL_AGREEMENT = 0.5
+"""As a part of the best arm's. A worse arm would only help a plan to hide its differences."""
 
 _LOSS_PER_TOLERANCE = 0.25
-_PART_FOR_CALIBRATION = 0.7
-"""Of the tolerance. A calibration's one choice may stand for good, with no audit to correct it."""
-_WORTH, _LABELLED_WORTH = 10.0, 60.0
-"""A point of accuracy is worth this many percent of the cost: more, once labels measure it."""
+_WORTH, _HIGH_WORTH = 10.0, 50.0
+"""A point of accuracy is worth this many percent of the cost.
+
+It is worth more once labels measure it, and where a vote is being paid for to gain a point or two.
+"""
 _USEFUL_SAVING = 0.24
 
 
@@ -49,31 +52,34 @@ class Choice(NamedTuple):
     """That of the cheapest safe plan with no other arms."""
     promising_arms: frozenset[int]
     """Those of the plans that would save a useful amount, and that more cases may show are safe."""
+    promised_cost: float
+    """The least that any of those plans costs."""
 
 
 def choose(
-    forecasts: Sequence[Forecast], profile: Profile, tolerance: float, effort: float
+    forecasts: Sequence[Forecast], tolerance: float, effort: float, *, labelled: bool
 ) -> Choice:
     """The first of `forecasts` is the home arm's own vote, which is always safe."""
-    tolerance *= (_PART_FOR_CALIBRATION if profile.is_calibration else 1) / max(effort, 1)
+    tolerance /= max(effort, 1)
     most_loss = tolerance * _LOSS_PER_TOLERANCE
-    worth = (_LABELLED_WORTH if profile.labels else _WORTH) * min(effort, 4)
     safe = [forecasts[0]] + [
         each
         for each in forecasts[1:]
         if tolerance and each.loss.cautious <= most_loss and each.loss.unexplained <= tolerance
     ]
-    home_cost = min(each.cost for each in safe if not each.plan.steps)
+    plain = min((each for each in safe if not each.plan.steps), key=lambda each: each.cost)
+    worth = (_WORTH if plain.plan.once and not labelled else _HIGH_WORTH) * min(effort, 4)
     promising = [
-        each.plan
+        each
         for each in forecasts
-        if each.cost < (1 - _USEFUL_SAVING) * home_cost
+        if each.cost < (1 - _USEFUL_SAVING) * plain.cost
         and each.loss.likely - each.loss.error <= most_loss
     ]
     return Choice(
         min(safe, key=lambda each: log(each.cost) + worth * each.loss.cautious),
-        home_cost,
-        frozenset(arm for plan in promising for arm in plan.steps),
+        plain.cost,
+        frozenset(arm for each in promising for arm in each.plan.steps),
+        min((each.cost for each in promising), default=plain.cost),
     )
 
 
@@ -120,11 +126,14 @@ class _Forecaster:
 
     def _likeliest_arms(self) -> list[int]:
         """The few that agree most with the home arm for their cost, the cheapest first."""
+        agreement = {arm: self._index.agreement_with_home(arm) for arm in self._index.other_arms}
+        least = _USEFUL_AGREEMENT * max(agreement.values(), default=0)
 
         def promise(arm: int) -> float:
-            return log(self._index.agreement_with_home(arm) + 0.01) - 0.15 * log(self._cost[arm])
+            return log(agreement[arm] + 0.01) - 0.15 * log(self._cost[arm])
 
-        likeliest = sorted(self._index.other_arms, key=promise)[-_MOST_ARMS:]
+        useful = [arm for arm in agreement if agreement[arm] >= least]
+        likeliest = sorted(useful, key=promise)[-_MOST_ARMS:]
         return sorted(likeliest, key=self._cost.__getitem__)
 
     def _with_steps(self, plan: Plan, followed: Followed, loss: Loss) -> Iterator[Forecast]:

@@ -92,11 +92,6 @@ class Profile:
         """How many of its cases have a gold answer."""
         return sum(case.gold is not None for case in self.cases)
 
-    @property
-    def is_calibration(self) -> bool:
-        """Whether most of its cases have a gold answer."""
-        return 2 * self.labels > len(self.cases)
-
     def disputed(self) -> list[Case]:
         """Unlabelled cases in which an arm differed from the home arm, the most useful first."""
         challenges = {c: c.challenge(self.home) for c in reversed(self.cases) if c.gold is None}
