@@ -354,14 +354,15 @@ def without_profile(recorded: Recorded, best: str) -> list[str]:
     return cells
 
 
-class Timed(Adaptive):
+class Timed:
     def __init__(self, profile: Profile | None) -> None:
-        super().__init__(profile=profile)
+        self._rule = Adaptive(profile=profile)
+        self.patience, self.verdict = self._rule.patience, self._rule.verdict
         self.seconds: list[float] = []
 
     def decide(self, tallies: Sequence[Tally]) -> Decision:
         start = time.process_time()
-        decision = super().decide(tallies)
+        decision = self._rule.decide(tallies)
         self.seconds.append(time.process_time() - start)
         return decision
 

@@ -11,50 +11,31 @@ says that it labels. The part "bargain" needs `pip install bargain`. Output is M
 import argparse
 import asyncio
 import random
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from itertools import product
+from math import log
 from pathlib import Path
 from statistics import fmean, geometric_mean
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import numpy as np
-from controller import load, saving, table
+from controller import saving, table
+from ladder_sets import STREAM, Ladder, Questions, read, remixed, spoilt, weakened
 
 from suffice import Solver
 from suffice.backends import Choice, Reply, Request, Tokens
 from suffice.bench.replay import replay, replay_learning
-from suffice.control import Adaptive, Billing, LeadBy, Profile, learner, planning
+from suffice.control import Adaptive, LeadBy, Profile, learner, losses, planning
 from suffice.control.cases import Case
 from suffice.control.counting import top_two
 from suffice.recording import RecordedArm, RecordedQuestion
 from suffice.testing import FakeModel
 
-STREAM, BUDGET = 3000, 16
+BUDGET = 16
 LABELS, LABELLED_AT = 20, 300
 SUMMARY = "times cheaper", "points", "worst ladder", "worst stream", "dearest", "differing", "time"
-Questions = Sequence[RecordedQuestion]
-
-
-@dataclass(frozen=True)
-class Ladder:
-    name: str
-    questions: Questions
-    prices: dict[str, tuple[float, float]]
-    """Of its arms, in order."""
-
-    def stream(self, seed: int) -> list[RecordedQuestion]:
-        return random.Random(seed).choices(self.questions, k=STREAM)
-
-    def only(self, label: str, places: Iterable[int]) -> "Ladder":
-        arms = [list(self.prices)[place] for place in places]
-        return Ladder(f"{self.name}, {label}", self.questions, {a: self.prices[a] for a in arms})
-
-    def call(self, question: RecordedQuestion, arm: str) -> float:
-        recorded = question.arms[arm]
-        return Billing(*self.prices[arm]).request_cost(recorded.prompt_tokens, recorded.mean_reply)
 
 
 class Answered(NamedTuple):
@@ -211,41 +192,6 @@ def compare(title: str, ladders: Sequence[Ladder], runners: dict[str, Runner], s
         print(f"\nMean confidence less agreement with the first model, at most: {worst:+.3f}.")
 
 
-def spoilt(
-    question: RecordedQuestion, share: float, draw: random.Random, *, alike: bool
-) -> RecordedQuestion:
-    """Each cheap model is wrong on `share` more of the questions: all in one way, if `alike`."""
-    (first, own), *cheap = question.arms.items()
-    together = draw.random()
-    arms = {first: own}
-    for name, arm in cheap:
-        is_spoilt = (together if alike else draw.random()) < share
-        arms[name] = replace(arm, answers=["wrong" if alike else name]) if is_spoilt else arm
-    return replace(question, arms=arms)
-
-
-def weaker(question: RecordedQuestion, draw: random.Random) -> RecordedQuestion:
-    """Cheap models fail on a fifth more questions, often the same ones, and half of them alike."""
-    (first, own), *cheap = question.arms.items()
-    risk, arms = 0.6 * draw.random() ** 2, {first: own}
-    for name, arm in cheap:
-        fails = draw.random() < risk
-        arms[name] = replace(arm, answers=[draw.choice(["wrong", name])]) if fails else arm
-    return replace(question, arms=arms)
-
-
-def weakened(ladders: Sequence[Ladder]) -> list[Ladder]:
-    draw, made = random.Random(0), []
-    for ladder in {each.name.partition("__")[0]: each for each in ladders}.values():
-        made += [ladder.only("one cheap", [0, 1]), ladder.only("last two", [0, -2, -1])]
-        for label, share, alike in ("30% astray", 0.3, False), ("10% wrong alike", 0.1, True):
-            questions = [spoilt(q, share, draw, alike=alike) for q in ladder.questions]
-            made.append(Ladder(f"{ladder.name}, {label}", questions, ladder.prices))
-        questions = [weaker(q, draw) for q in ladder.questions]
-        made.append(Ladder(f"{ladder.name}, 20% weaker", questions, ladder.prices))
-    return made
-
-
 def drift(ladders: Sequence[Ladder], seeds: int) -> None:
     """Recovery is the start of the first 200 questions that differ within the tolerance."""
     rows, half = [], STREAM // 2
@@ -330,30 +276,29 @@ def calibrations(ladders: Sequence[Ladder], count: int = 207) -> None:
 
 
 def left_out(ladders: Sequence[Ladder], seeds: int) -> None:
-    """For each task, take the cheapest constants that lose under a point on the other tasks."""
-    found = {}
-    for slope, unseen in product([2.6, 3.6, 5.0], [0.3, 0.6]):
+    """For each task, take the constants that do best on the other tasks and their weakened ladders.
+
+    A point lost beyond the first, on any ladder, counts as much as a tenth of the bill.
+    """
+    tried, found = [*ladders, *weakened(ladders)], {}
+    for slope, unseen in product([4.0, 5.4, 7.5], [0.9, 1.4]):
         planning.forecast.cache_clear()
-        with patch.multiple(planning, _HARM_SLOPE=slope, _UNSEEN=unseen):
-            found[slope, unseen] = [measure(each, learning(), seeds) for each in ladders]
+        with patch.multiple(losses, _HARM_SLOPE=slope, _UNSEEN=unseen):
+            found[slope, unseen] = [measure(each, learning(), seeds) for each in tried]
     planning.forecast.cache_clear()
-    rows = ([*constants, *summary(figures)] for constants, figures in found.items())
+    rows = ([*constants, *summary(figures[: len(ladders)])] for constants, figures in found.items())
     table("On all tasks", ["harm slope", "unseen", *SUMMARY], rows)
-    tasks = [each.name.partition("__")[0] for each in ladders]
 
-    def merit(constants: tuple[float, float], task: str) -> tuple[float, float]:
-        others = [f for f, its in zip(found[constants], tasks, strict=True) if its != task]
-        return min(-1, *(f.points for f in others)), geometric_mean(f.cheaper for f in others)
+    def merit(constants: tuple[float, float], task: str) -> float:
+        others = [f for f, its in zip(found[constants], tried, strict=True) if its.task != task]
+        return (
+            fmean(log(f.cheaper) for f in others) - sum(max(-1 - f.points, 0) for f in others) / 10
+        )
 
-    chosen = {task: max(found, key=lambda c: merit(c, task)) for task in tasks}
-    held = [found[chosen[task]][place] for place, task in enumerate(tasks)]
+    chosen = {each.task: max(found, key=lambda c: merit(c, each.task)) for each in ladders}
+    held = [found[chosen[each.task]][place] for place, each in enumerate(ladders)]
     table("Each task under constants chosen without it", SUMMARY, [summary(held)])
     print(f"\nHarm slope and unseen differences, by the task left out: {chosen}.")
-
-
-def read(folder: Path) -> list[Ladder]:
-    sets = [load(path, 0, replace=True) for path in sorted(folder.glob("*.jsonl"))]
-    return [Ladder(each.name, each.questions, dict(each.prices or {})) for each in sets]
 
 
 def main() -> None:
@@ -373,6 +318,7 @@ def main() -> None:
         "weakened": lambda: compare(
             "Weakened", weakened(ladders), {"no labels": learning()}, seeds
         ),
+        "remixed": lambda: compare("Remixed", remixed(ladders), {"no labels": learning()}, seeds),
         "drift": lambda: drift(ladders, seeds),
         "multi": lambda: many_samples(read(args.folder / "multi"), seeds),
         "calibrations": lambda: calibrations(ladders),

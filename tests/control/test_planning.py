@@ -154,3 +154,24 @@ def test_a_calibration_without_gold_trusts_the_first_arm():
 def test_a_bad_tolerance_is_refused(tolerance):
     with pytest.raises(InputError, match="tolerance"):
         Adaptive(tolerance=tolerance)
+
+
+def test_a_plan_leaves_the_last_sample_to_the_home_arm():
+    rule = Adaptive(profile=profile_of(["xxx"] * 200 + ["xxz", "xyx"] * 50))
+    assert drawn(play(rule.within(3), *"xyz", budget=3)[2]) == [1, 1, 1]
+    assert drawn(play(rule.within(2), *"xyz", budget=2)[2]) == [1, 0, 0]
+
+
+def test_a_hurry_is_charged_for_every_step():
+    rows = [["x", "xx", "xx"]] * 200 + [["x", "yx", "xx"], ["x", "xy", "zx"]] * 50
+    profile = profile_of(rows)
+    plain, hurried = choice(profile).safe, choice(profile, hurry=True).safe
+    assert plain.spared > 0
+    steps = sum(profile.cost[arm] for arm in hurried.plan.steps)
+    assert hurried.cost == pytest.approx(steps + 20 * (1 - hurried.taken), abs=0.1)
+
+
+def test_a_flawless_few_cases_of_one_weak_model_are_not_enough():
+    rows = [["x", "xxx", "z"]] * 25 + [["x", "yzx", "z"]] * 25
+    assert not choice(profile_of(rows)).safe.plan.steps
+    assert choice(profile_of(rows * 6)).safe.plan.steps

@@ -167,3 +167,13 @@ async def test_the_label_command_teaches_the_store(tmp_path):
     shown, labels = label("-1\n\n-1\n")
     assert (solver.disputes(1)[0].question in shown, labels) == (True, 2)
     assert label("", "--use-gold", "-n", "3") == ("", 5)
+
+
+async def test_a_fixed_profile_keeps_a_small_budget_for_the_first_arm():
+    taught = Solver(ladder(), kind="number")
+    await answer(taught, range(200))
+    solver = Solver(ladder(), kind="number", profile=taught.profile, learn=False)
+    assert (await solver.solve("1 secret")).usage.usd < (
+        await solver.solve("1 secret", 1)
+    ).usage.usd
+    assert (await solver.solve("5 secret", 2)).answer == "5"

@@ -60,7 +60,7 @@ class Allocator:
         self.capacity = capacity
         """Samples in flight that keep the backends full."""
         samples = total and total.samples
-        self.samples_each = max(samples // max(questions, 1), 1) if samples else None
+        self.samples_each = max(samples // max(questions, 1), 1) if samples else math.inf
         self.changed = asyncio.Event()
         self._held: dict[Share, int] = {}
         """Every open question, with its samples in flight."""

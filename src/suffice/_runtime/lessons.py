@@ -74,7 +74,7 @@ class Lessons:
         asked: _Asked | None = None,
         notebook: Notebook | None = None,
         log: QuestionLog | None = None,
-        samples_each: int | None = None,
+        samples_each: float = math.inf,
     ) -> Lesson:
         """Without `asked`, no text is kept, and the question can't be labelled.
 
@@ -87,7 +87,7 @@ class Lessons:
                 plan = Plan._make(tuple(x) if type(x) is list else x for x in orjson.loads(kept))
             return Lesson(learner.rule.following(plan), lambda _: None)
         cost = budget.usd if self._is_priced else budget.tokens
-        samples = min(budget.samples or UNSTATED_SAMPLES, samples_each or math.inf)
+        samples = min(budget.samples or UNSTATED_SAMPLES, samples_each)
         rule = learner.begin(Limits(samples, cost or math.inf))
 
         def end(result: Result | None) -> None:

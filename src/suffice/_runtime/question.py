@@ -12,7 +12,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from suffice._budget import Budget
+from suffice._budget import UNSTATED_SAMPLES, Budget
 from suffice._output import log
 from suffice._question import Question
 from suffice._runtime.allocator import Share
@@ -32,7 +32,7 @@ from suffice._runtime.voteless import UNUSABLE
 from suffice._runtime.votes import Votes
 from suffice._runtime.winner import Deciding
 from suffice.answers import Kind, reader_for
-from suffice.control import Controller, Decision
+from suffice.control import Adaptive, Controller, Decision
 from suffice.control.poll import Offer, Poll
 from suffice.errors import BackendError, RateLimited, SufficeError
 from suffice.judges import Meaning
@@ -65,11 +65,13 @@ class QuestionRun:
         ]
         self._controller, self._deciding = setup.controller, Deciding(setup, reader, log)
         self._lesson = self._judging = None
+        samples = min(budget.samples or UNSTATED_SAMPLES, share.samples_each if share else math.inf)
         if setup.lessons:
             asked = question.given, self._kind
-            samples_each = share.samples_each if share else None
-            self._lesson = setup.lessons.begin(budget, asked, setup.notebook, log, samples_each)
+            self._lesson = setup.lessons.begin(budget, asked, setup.notebook, log, samples)
             self._controller = self._lesson.controller
+        elif isinstance(setup.controller, Adaptive):
+            self._controller = setup.controller.within(samples)
         if setup.scorer or isinstance(self._kind, Meaning):
             self._judging = Judging(question, self._kind, setup.scorer, log)
         self._poll = poll = Poll(self._rule(), len(setup.arms))

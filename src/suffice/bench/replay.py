@@ -103,7 +103,7 @@ def replay(
     """
     names, rates, usual = _arms(questions, budget, repeats, arms, prices)
     if isinstance(controller, Adaptive):
-        controller = controller.for_arms(names)
+        controller = controller.for_arms(names).within(budget)
     streams = [draws(questions, name, budget, repeats, seed, replace) for name in names]
     runs = []
     for question, *picks in zip(questions, *streams, strict=True):

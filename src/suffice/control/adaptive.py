@@ -1,16 +1,15 @@
 """The default controller."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from math import isfinite
+from math import inf, isfinite
 
 from suffice.control.belief import Belief
 from suffice.control.counting import PATIENCE, Wanted, best_answer, is_silent, pooled
 from suffice.control.doubts import overtaken, with_dissent, without_slips
-from suffice.control.planning import TOLERANCE, Choice, Forecast, choose, forecast
+from suffice.control.planning import MOST_STEPS, TOLERANCE, Choice, Forecast, choose, forecast
 from suffice.control.profile import Profile
 from suffice.control.routing import WAIT, Plan, Routing
-from suffice.control.state import Decision, Tally, Verdict
+from suffice.control.state import Controller, Decision, Tally, Verdict
 from suffice.control.stopping import SETTLED, round_size
 from suffice.control.switching import Switching
 from suffice.errors import InputError
@@ -50,6 +49,7 @@ class Adaptive:
         self._rule = Switching()
         self._voting = self if profile is None else Adaptive(effort, hurry, abstain)
         self._belief = Belief(profile) if profile and profile.accuracy else None
+        self._routings: dict[float, Routing] = {}
 
     def __repr__(self) -> str:
         return f"Adaptive(effort={self.effort}, hurry={self.hurry}, abstain={self.abstain})"
@@ -65,9 +65,24 @@ class Adaptive:
         profile = self.profile.select(names)
         return Adaptive(self.effort, self.hurry, self.abstain, profile, self.tolerance)
 
-    def choose(self, forecasts: Sequence[Forecast], profile: Profile) -> Choice:
-        """The best of a profile's plans under these settings."""
-        return choose(forecasts, self.tolerance, self.effort, labelled=profile.labels > 0)
+    def within(self, samples: float) -> Controller:
+        """The rule for a budget of so many samples, of which its plan leaves the home arm one."""
+        if self.profile is None:
+            return self
+        samples = min(samples, MOST_STEPS + 1)
+        if samples not in self._routings:
+            choice = self.choose(forecast(self.profile), self.profile, samples)
+            self._routings[samples] = self.following(choice.safe.plan)
+        return self._routings[samples]
+
+    def choose(
+        self, forecasts: Sequence[Forecast], profile: Profile, samples: float = inf
+    ) -> Choice:
+        """The best of a profile's plans under these settings, with fewer steps than `samples`."""
+        fitting = [each for each in forecasts if len(each.plan.steps) < samples]
+        if self.hurry:
+            fitting = [each._replace(cost=each.cost + each.spared) for each in fitting]
+        return choose(fitting, self.tolerance, self.effort, labelled=profile.labels > 0)
 
     def following(self, plan: Plan) -> Routing:
         """The rule under one plan, whatever the profile would choose."""
@@ -79,7 +94,7 @@ class Adaptive:
                 raise InputError(
                     "The profile has other arms than these. Pass profile.select(names)."
                 )
-            return self._routing.decide(tallies)
+            return self.within(inf).decide(tallies)
         tallies = without_slips(tallies)
         pending = late = 0
         for tally in tallies:
@@ -107,16 +122,11 @@ class Adaptive:
 
     def verdict(self, tallies: Sequence[Tally]) -> Verdict:
         if self.profile is not None:
-            return self._routing.verdict(tallies)
+            return self.within(inf).verdict(tallies)
         verdict = self._rule.verdict(tallies)
         if self.abstain and self.decide(tallies).stop == "hard":
             return verdict._replace(answer=None)
         return verdict
-
-    @cached_property
-    def _routing(self) -> Routing:
-        assert self.profile
-        return self.following(self.choose(forecast(self.profile), self.profile).safe.plan)
 
     def _wanted(self, tallies: Sequence[Tally], *, pending: bool) -> tuple[Wanted, bool]:
         """What to sample with the missing votes against the leader, and if it would still lead."""

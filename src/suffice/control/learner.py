@@ -89,6 +89,7 @@ class QuestionRule:
 
     def __init__(self, learner: "Learner", limits: Limits, check: _Check | None) -> None:
         self._learner, self._limits = learner, limits
+        self._rule = learner.unhurried if check else learner.rule
         self.check, self.restarts = check, learner.restarts
         self.expected = learner.forecast_for(limits)
         """The learner's choice for this question, which a check sets aside."""
@@ -97,16 +98,16 @@ class QuestionRule:
 
     @property
     def patience(self) -> float | None:
-        return self._learner.rule.patience
+        return self._rule.patience
 
     def decide(self, tallies: Sequence[Tally]) -> Decision:
         home = tallies[self.plan.home]
         self._update_plan(has_started=bool(home.votes or home.pending))
-        decision = self._learner.rule.following(self.plan).decide(tallies)
+        decision = self._rule.following(self.plan).decide(tallies)
         return self._with_check(decision, self.check, tallies) if self.check else decision
 
     def verdict(self, tallies: Sequence[Tally]) -> Verdict:
-        return self._learner.rule.following(self.plan).verdict(tallies)
+        return self._rule.following(self.plan).verdict(tallies)
 
     def _update_plan(self, *, has_started: bool) -> None:
         """`has_started` is of the home arm."""
@@ -173,6 +174,8 @@ class Learner:
 
     def __init__(self, arms: Sequence[str], rule: Adaptive, seed: int = 0) -> None:
         self.rule = rule
+        self.unhurried = Adaptive(rule.effort, abstain=rule.abstain, profile=rule.profile)
+        """For checks, since the spare samples of a hurry would multiply the cost of learning."""
         self.restarts = 0
         """A check that began before the latest restart says nothing of today."""
         self._totals, self._seed = SavingsTotals(), seed
@@ -343,8 +346,7 @@ class Learner:
         if samples not in self._choices:
             profile = self.profile
             self._forecasts = self._forecasts or planning.forecast(profile)
-            fitting = [each for each in self._forecasts if len(each.plan.steps) < samples]
-            choice = self.rule.choose(fitting, profile)
+            choice = self.rule.choose(self._forecasts, profile, samples)
             if self._vote_size == 1:
                 # Budgets may have allowed no second sample, which doesn't show that one is enough.
                 plan = choice.safe.plan._replace(once=False)

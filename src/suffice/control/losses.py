@@ -92,6 +92,8 @@ class Losses:
         self._index = index
         self._models = [name.rpartition("/")[0] or name for name in profile.arms]
         self._caution = _CALIBRATION_CAUTION if 2 * profile.labels > len(profile.cases) else 1
+        self._tries = min(len(arms) + 1, 5) / 5
+        """The more arms there are, the likelier it is that one looks flawless by luck."""
         agreement = {arm: index.agreement_with_home(arm) for arm in arms}
         self._dissent = {arm: 1 + _LEAST_DISSENT - share for arm, share in agreement.items()}
         pairs = [
@@ -112,7 +114,8 @@ class Losses:
             # One sample's dissent is all counted as differences, so it is no further evidence.
             dissent = (self._dissent_in(plan) / _USUAL_DISSENT) ** (1 - 1 / quorum)
             # A model's samples share their mistakes, so only other models make a plan safer.
-            unseen = _UNSEEN * dissent / min(quorum, models) / questions
+            tries = self._tries if models == 1 else 1 / min(quorum, models)
+            unseen = _UNSEEN * dissent * tries / questions
             unseen += missed * _LIKE_PLANS / (_LIKE_PLANS + questions)
             guess = self._guess if models > 1 else _ONE_MODEL_HARM
             luck = unseen * max(guess, _UNBACKED_HARM / quorum)

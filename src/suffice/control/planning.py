@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import combinations_with_replacement
 from math import log
+from operator import mul
 from statistics import fmean
 from typing import NamedTuple
 
@@ -43,6 +44,8 @@ class Forecast(NamedTuple):
     loss: Loss = Loss()
     taken: float = 0.0
     """The share of questions that never reach the home arm."""
+    spared: float = 0.0
+    """What is saved by asking the steps only as they are needed."""
 
 
 class Choice(NamedTuple):
@@ -140,23 +143,24 @@ class _Forecaster:
         count = followed.cases.bit_count()
         taken = count - followed.left.bit_count()
         matches = sum([(those & by.matching).bit_count() for by, those in followed.taken])
-        spent = sum(self._cost[a] * n for a, n in zip(plan.steps, followed.asked, strict=True))
+        costs = [self._cost[arm] for arm in plan.steps]
+        spent = sum(map(mul, costs, followed.asked)) / count
         plan = plan._replace(confidence=(matches + 1) / (taken + 2))
-        steps_alone = Forecast(plan, spent / count, loss, taken / count)
+        steps_alone = Forecast(plan, spent, loss, taken / count, sum(costs) - spent)
         return self._with_each_ending(steps_alone, followed.cases, followed.left)
 
     def _with_each_ending(
         self, steps_alone: Forecast, cases: CaseSet, left: CaseSet
     ) -> Iterator[Forecast]:
         """With a vote of the home arm on the cases that are `left`, and then with one sample."""
-        plan, cost, loss, taken = steps_alone
+        plan, cost, loss, *rest = steps_alone
         # Steps that have answered every case so far will still leave some questions unanswered.
         reaching = (left.bit_count() + 0.5) / (cases.bit_count() + 0.5)
         # Only cases with several samples of the home arm show what its vote costs and gains.
         voted = cases & self._index.one_sample.asked
         votes = (voted & left).bit_count()
         size = (self._index.vote_sizes.total(voted & left) + 2) / (votes + 1)
-        yield Forecast(plan, cost + reaching * self._voter_cost * size, loss, taken)
+        yield Forecast(plan, cost + reaching * self._voter_cost * size, loss, *rest)
         if voted:
             loss = loss.plus(self._losses.of_one_sample(voted, left))
             if self._varies:  # An arm that can't vary agrees with itself, right or wrong.
@@ -164,7 +168,7 @@ class _Forecaster:
                 plan = plan._replace(lone_confidence=(matches + 1) / (votes + 2))
         if voted or cases.bit_count() >= _FEWEST_CASES:
             cost += reaching * self._cost[self._home]
-            yield Forecast(plan._replace(once=True), cost, loss, taken)
+            yield Forecast(plan._replace(once=True), cost, loss, *rest)
 
 
 def _quorums(length: int) -> list[tuple[int, ...]]:

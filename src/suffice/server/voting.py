@@ -116,7 +116,7 @@ class Served:
         lessons = None if is_prose else self._lessons_for(request, arms, controller)
         lesson = lessons.begin(request.budget) if lessons else None
         scorer = None if is_prose else self._scorer
-        controller = _informed(controller, lesson, scorer)
+        controller = _informed(controller, lesson, scorer, request.budget)
         taught = None
         try:
             result = await self._solve(request, arms, own_kind or plain.reader, controller, scorer)
@@ -217,10 +217,14 @@ class Served:
         return self._workloads.find(workload_of(request, voters), voters, controller.voting)
 
 
-def _informed(controller: Probing, lesson: Lesson | None, scorer: Scorer | None) -> Probing:
+def _informed(
+    controller: Probing, lesson: Lesson | None, scorer: Scorer | None, budget: Budget
+) -> Probing:
     """With what earlier requests have shown, of the arms or else of the scores."""
     if lesson:
         return replace(controller, voting=lesson.controller, stands_in=lesson.stands_in)
+    if isinstance(controller.voting, Adaptive) and budget.samples:
+        controller = replace(controller, voting=controller.voting.within(budget.samples))
     if scorer:
         # Callers' workloads differ, so what one has shown can't make one vote enough.
         scale = scorer.history.scale._replace(is_decisive=False)
