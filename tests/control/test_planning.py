@@ -172,6 +172,6 @@ def test_a_hurry_is_charged_for_every_step():
 
 
 def test_a_flawless_few_cases_of_one_weak_model_are_not_enough():
-    rows = [["x", "xxx", "z"]] * 25 + [["x", "yzx", "z"]] * 25
+    rows = [["x", "xxx", "z"]] * 12 + [["x", "yzx", "z"]] * 12
     assert not choice(profile_of(rows)).safe.plan.steps
     assert choice(profile_of(rows * 6)).safe.plan.steps
