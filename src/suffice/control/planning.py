@@ -28,7 +28,7 @@ _USEFUL_AGREEMENT = 0.5
 """As a part of the best arm's. A worse arm would only help a plan to hide its differences."""
 
 _LOSS_PER_TOLERANCE = 0.25
-_WORTH, _HIGH_WORTH = 10.0, 50.0
+_WORTH, _HIGH_WORTH = 10.0, 65.0
 """A point of accuracy is worth this many percent of the cost.
 
 It is worth more once labels measure it, and where a vote is being paid for to gain a point or two.
