@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from suffice import Budget, Profile, Solver
-from suffice.errors import InputError
+from suffice.errors import InputError, PromptTooLong
 from suffice.testing import FakeModel
 from tests.runtime.helpers import says
 
@@ -177,3 +177,16 @@ async def test_a_fixed_profile_keeps_a_small_budget_for_the_first_arm():
         await solver.solve("1 secret", 1)
     ).usage.usd
     assert (await solver.solve("5 secret", 2)).answer == "5"
+
+
+async def test_a_prompt_too_long_for_a_cheap_arm_goes_to_the_first():
+    def reply(request):
+        n = int(request.affinity.split()[0])
+        return says(n) if n % 5 else PromptTooLong("too long")
+
+    first, small = ladder()[0], FakeModel(reply, name="small", price=(1, 1))
+    solver = Solver([first, small], kind="number")
+    assert wrong(await answer(solver, range(300)), range(300)) == 0
+    assert solver.savings.stood_in > 100
+    with pytest.raises(PromptTooLong):
+        await Solver([small, first]).solve("5 secret")

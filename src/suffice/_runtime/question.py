@@ -205,7 +205,10 @@ class QuestionRun:
         wording = (entry or reader).instruction
         own = self._setup.arms[arm]
         judging = None if own.strategy.kind else self._judging
-        return Sampler(own, self._question, reader, wording, meter, self._begun[arm], judging)
+        number, is_spare = self._begun[arm], own.model is not self._setup.home.model
+        return Sampler(
+            own, self._question, reader, wording, meter, number, judging, is_spare=is_spare
+        )
 
     async def _resume(self, stored: QuestionLog) -> None:
         for arm, entry in await stored.load(self._setup.arms, self._kind):

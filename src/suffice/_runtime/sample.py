@@ -25,7 +25,10 @@ Params = Mapping[str, Any]
 
 
 class Sampler:
-    """The `Chat` that a strategy is given. `number` counts the arm's samples on this question."""
+    """The `Chat` that a strategy is given. `number` counts the arm's samples on this question.
+
+    `is_spare` says that the arm's model is not the one that would be used alone.
+    """
 
     def __init__(
         self,
@@ -36,8 +39,10 @@ class Sampler:
         meter: SampleMeter,
         number: int,
         judging: Judging | None,
+        *,
+        is_spare: bool,
     ) -> None:
-        self._judging = judging
+        self._judging, self._is_spare = judging, is_spare
         self.unscored: Sample | None = None
         """The sample as it would vote without a score, while it waits for one."""
         self.meter, self.instruction, self._reader = meter, instruction, reader
@@ -109,6 +114,9 @@ class Sampler:
             if has_replies:
                 # The question fits; this sample's own replies have outgrown the context.
                 raise NoReply("cut_off", str(error)) from None
+            if self._is_spare:
+                # A cheaper model may have a smaller context, and the question can do without it.
+                raise GaveUp(error) from None
             raise
         if choice.finish == "length":
             raise NoReply(

@@ -86,6 +86,12 @@ class Setup:
         return prices if in_dollars(prices.get(arm.name) for arm in self.arms) else None
 
     @cached_property
+    def home(self) -> Arm:
+        """The arm that would be used alone."""
+        profile = self.controller.profile if isinstance(self.controller, Adaptive) else None
+        return self.arms[profile.home if profile else 0]
+
+    @cached_property
     def is_hurried(self) -> bool:
         return isinstance(self.controller, Adaptive) and self.controller.hurry
 
