@@ -190,3 +190,13 @@ async def test_a_prompt_too_long_for_a_cheap_arm_goes_to_the_first():
     assert solver.savings.stood_in > 100
     with pytest.raises(PromptTooLong):
         await Solver([small, first]).solve("5 secret")
+
+
+async def test_questions_that_are_turned_away_dont_use_up_the_first_checks():
+    sound = {"type": "input_audio", "input_audio": {"data": "AAAA", "format": "wav"}}
+    solver = Solver(ladder(), kind="number")
+    for _ in range(40):
+        with pytest.raises(InputError, match="Budget this question in samples"):
+            await solver.solve([{"role": "user", "content": [sound]}], Budget(usd=1))
+    await answer(solver, range(26))
+    assert solver.savings.checked == 26

@@ -34,7 +34,7 @@ from suffice._runtime.winner import Deciding
 from suffice.answers import Kind, reader_for
 from suffice.control import Adaptive, Controller, Decision
 from suffice.control.poll import Offer, Poll
-from suffice.errors import BackendError, RateLimited, SufficeError
+from suffice.errors import BackendError, InputError, RateLimited, SufficeError
 from suffice.judges import Meaning
 from suffice.result import Progress, Result, Sample, Step, StopReason
 
@@ -79,7 +79,13 @@ class QuestionRun:
         self._running = RunningSamples(poll)
         instructions = [each.instruction for each in self._readers]
         judges = self._judging.models if self._judging else ()
-        self._meter = Meter(setup, instructions, budget, self._call_context(budget), share, judges)
+        try:
+            context = self._call_context(budget)
+            self._meter = Meter(setup, instructions, budget, context, share, judges)
+        except InputError:
+            if self._lesson:
+                self._lesson.end(None)  # Or a batch would wait for this check for good.
+            raise
         self._trace: list[Sample | Step] = []
         self._begun = [0] * len(setup.arms)
         self._unusable: set[int] = set()
