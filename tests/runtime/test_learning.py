@@ -7,7 +7,8 @@ import sys
 import pytest
 
 from suffice import Budget, Profile, Solver
-from suffice.errors import InputError, PromptTooLong
+from suffice.backends import Choice, Reply, Tokens
+from suffice.errors import BackendUnavailable, InputError, PromptTooLong
 from suffice.testing import FakeModel
 from tests.runtime.helpers import says
 
@@ -200,3 +201,32 @@ async def test_questions_that_are_turned_away_dont_use_up_the_first_checks():
             await solver.solve([{"role": "user", "content": [sound]}], Budget(usd=1))
     await answer(solver, range(26))
     assert solver.savings.checked == 26
+
+
+async def test_savings_know_that_only_the_first_sample_pays_for_a_cached_prompt():
+    def first():
+        seen = set()
+
+        def reply(request):
+            cached = 4900 * (request.affinity in seen)
+            seen.add(request.affinity)
+            return Reply([Choice(says(request.affinity.split()[0]))], Tokens(5000, 9, 0, cached))
+
+        return FakeModel(reply, name="first", price=(30, 30, 3))
+
+    async def cost(budget):
+        results = await answer(Solver(first(), kind="number"), range(100), budget)
+        return sum(result.usage.usd for result in results)
+
+    solver = Solver([first(), *ladder()[1:]], kind="number")
+    await answer(solver, range(100))
+    assert solver.savings.one_call == pytest.approx(await cost(1))
+    assert solver.savings.alone == pytest.approx(await cost(16))
+
+
+async def test_savings_count_the_answers_given_while_the_first_arm_is_down():
+    down = FakeModel([BackendUnavailable("down")], price=(30, 30), retry_seconds=0)
+    solver = Solver([down, *ladder()[1:]], kind="number")
+    await answer(solver, range(20))
+    assert solver.savings.stood_in == 20
+    assert solver.savings.interval == (0, 1)

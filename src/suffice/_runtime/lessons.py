@@ -6,7 +6,9 @@ since. It has been counted already, and teaches nothing more.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
+from statistics import fmean
 from typing import NamedTuple
 
 import orjson
@@ -21,7 +23,7 @@ from suffice.control.learner import Learner, Limits
 from suffice.control.routing import Plan
 from suffice.errors import InputError
 from suffice.recording.grading import spelt_as_in
-from suffice.result import Result, Usage
+from suffice.result import Result, Sample, Usage
 
 _MOST_DISPUTES = 500
 _Asked = tuple[Prompt, Kind]
@@ -95,7 +97,7 @@ class Lessons:
                 learner.abandon(rule)
                 return
             answers, costs = self._by_arm(result)
-            case = learner.finish(rule, answers, costs)
+            case = learner.finish(rule, answers, costs, self._one_call(result))
             dispute = case if case and case.challenge(learner.home) else None
             if dispute and asked:
                 self._remember(dispute.number, asked, answers)
@@ -146,11 +148,23 @@ class Lessons:
         costs = dict.fromkeys(self._names, 0.0)
         for sample in result.samples:
             if sample.arm in answers:
-                spent = Usage.of([sample])
-                costs[sample.arm] += (spent.usd or 0) if self._is_priced else spent.tokens
+                costs[sample.arm] += self._cost(sample)
                 if sample.outcome != "cancelled":
                     answers[sample.arm].append(sample.answer)
         return list(answers.values()), list(costs.values())
+
+    def _one_call(self, result: Result) -> float:
+        """The mean cost of the home arm's samples that paid for the prompt. Others may share it."""
+        by_tokens_read: dict[int, list[float]] = defaultdict(list)
+        for sample in result.samples:
+            first = next((call.tokens for call in sample.calls if call.replied), None)
+            if first and sample.arm == self._names[self.learner.home]:
+                by_tokens_read[first.prompt - first.cached].append(self._cost(sample))
+        return fmean(by_tokens_read[max(by_tokens_read)]) if by_tokens_read else 0.0
+
+    def _cost(self, sample: Sample) -> float:
+        spent = Usage.of([sample])
+        return (spent.usd or 0) if self._is_priced else spent.tokens
 
     def _remember(self, number: int, asked: _Asked, answers: Answers) -> None:
         named = dict(zip(self._names, map(list, answers), strict=True))

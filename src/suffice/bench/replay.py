@@ -136,7 +136,9 @@ def replay_learning(
         drawn = [(int(draw() * n) for n in repeat(len(arm.recorded.answers))) for arm in priced]
         turn = learner.begin(Limits(budget))
         source = _RecordedSource(turn, priced, drawn, budget)
-        yield source.play(), learner.finish(turn, source.answers, source.paid), source.answers
+        replayed, home = source.play(), learner.home
+        one_call = source.paid[home] / max(len(source.answers[home]), 1)
+        yield replayed, learner.finish(turn, source.answers, source.paid, one_call), source.answers
 
 
 def _arms(

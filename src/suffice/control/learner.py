@@ -250,18 +250,22 @@ class Learner:
         self._changes.closed(question)
 
     def finish(
-        self, question: QuestionRule, answers: Answers, costs: Sequence[float]
+        self, question: QuestionRule, answers: Answers, costs: Sequence[float], one_call: float
     ) -> Case | None:
-        """Learn from a question, and give its case if it became one. `costs` are by arm."""
+        """Learn from a question, and give its case if it became one.
+
+        `costs` are by arm. `one_call` is what a sample of the home arm would have cost with no
+        other to share its prompt, or 0 if that arm gave no reply.
+        """
         plan, check, own = question.plan, question.check, in_turn(answers, self.plain.voters)
         self._open_checks -= bool(check)
         self._questions += 1
-        stood_in = not own and bool(plan.follow(answers).taken)
-        may_differ = not check and bool(plan.steps or plan.once)
+        stood_in = not any(own) and any(map(any, answers))
+        may_differ = stood_in or (not check and bool(plan.steps or plan.once))
         self._totals.add(sum(costs), checked=bool(check), stood_in=stood_in, may_differ=may_differ)
-        if own and not plan.steps:
+        if one_call and not plan.steps:
             paid = sum([costs[arm] for arm in plan.voters])
-            self._totals.add_home(paid, len(own), voted=not plan.once)
+            self._totals.add_home(one_call, paid, voted=not plan.once)
         if question.restarts != self.restarts:
             return None
         case = None
@@ -269,7 +273,8 @@ class Learner:
             case = Case.of(self._questions, answers)
             self._audit(case, question.expected, check.chance)
             self._keep(case, costs)
-        agreement = Agreement(stood_in, question.expected.taken, len(self._cases))
+        is_taken = not own and bool(plan.follow(answers).taken)
+        agreement = Agreement(is_taken, question.expected.taken, len(self._cases))
         self._changes.closed(question, agreement if plan.steps else None)
         if self._changes.found:
             self.restarts += 1

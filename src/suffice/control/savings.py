@@ -14,7 +14,7 @@ class Savings(NamedTuple):
     Attributes:
         questions: How many it has answered, not counting those that a store had finished.
         checked: Those that went to the first arm and the cheaper ones alike, to learn from.
-        stood_in: Those that cheaper arms answered without the first.
+        stood_in: Those that cheaper arms answered, with no vote from the first.
         disagreement: The estimated share of answers that differ from the first arm's, beyond that
             arm's own variation.
         interval: A 95% interval for that share.
@@ -63,9 +63,9 @@ class SavingsTotals:
         self._questions = self._checked = self._stood_in = self._may_differ = 0
         self._spent = self._weight = self._squares = self._differences = 0.0
         self._home_questions = 0
-        self._home_sample_costs = 0.0
-        self._votes = 0
-        self._vote_sizes = 0
+        self._calls_cost = 0.0
+        self._votes_cost = self._voted_calls_cost = 0.0
+        """Where the home arm voted: what the votes cost, and what one call each would have."""
 
     def add(self, cost: float, *, checked: bool, stood_in: bool, may_differ: bool) -> None:
         """`may_differ` says that the answer came from something less than the home arm's vote."""
@@ -75,12 +75,13 @@ class SavingsTotals:
         self._stood_in += stood_in
         self._may_differ += may_differ
 
-    def add_home(self, cost: float, samples: int, *, voted: bool) -> None:
-        """The home arm's samples, on a question that went to it whatever other arms said."""
+    def add_home(self, one_call: float, paid: float, *, voted: bool) -> None:
+        """The home arm's costs, on a question that went to it whatever other arms said."""
         self._home_questions += 1
-        self._home_sample_costs += cost / samples
-        self._votes += voted
-        self._vote_sizes += voted * samples
+        self._calls_cost += one_call
+        if voted:
+            self._votes_cost += paid
+            self._voted_calls_cost += one_call
 
     def add_check(self, difference: float, chance: float) -> None:
         weight = (1 - chance) / chance
@@ -97,9 +98,8 @@ class SavingsTotals:
             rate, z2 = self._differences / self._weight, _Z**2 * self._squares / self._weight**2
             reach = sqrt(z2 * max(rate * (1 - rate), 0) + z2 * z2 / 4)
             low, high = ((rate + z2 / 2 + side * reach) / (1 + z2) for side in (-1, 1))
-        one_call = self._questions * (
-            self._home_sample_costs / self._home_questions if self._home_questions else usual_call
-        )
+        call = self._calls_cost / self._home_questions if self._home_questions else usual_call
+        vote = self._votes_cost / self._voted_calls_cost if self._voted_calls_cost else usual_vote
         return Savings(
             self._questions,
             self._checked,
@@ -107,7 +107,7 @@ class SavingsTotals:
             may_differ * rate,
             (may_differ * min(max(low, 0), rate), may_differ * min(high, 1)),
             self._spent,
-            one_call,
-            one_call * (self._vote_sizes / self._votes if self._votes else usual_vote),
+            self._questions * call,
+            self._questions * call * vote,
             unit,
         )
