@@ -230,3 +230,14 @@ async def test_savings_count_the_answers_given_while_the_first_arm_is_down():
     await answer(solver, range(20))
     assert solver.savings.stood_in == 20
     assert solver.savings.interval == (0, 1)
+
+
+async def test_the_label_command_reads_a_record_however_it_is_spaced(tmp_path):
+    store, out = tmp_path / "run.db", tmp_path / "profile.json"
+    models = [FakeModel(f'{{"a": {n}, "b": 0}}', name=f"m{n}", price=(n, n)) for n in (30, 1)]
+    rows = [{"question": f"{n}?", "gold": '{"b": 0, "a": 30}'} for n in range(10)]
+    solver = Solver(models, kind={"type": "object"})
+    assert len([r async for r in solver.solve_many(rows, store=store)]) == 10
+    command = [sys.executable, "-m", "suffice", "label", store, "--out", out, "--use-gold"]
+    subprocess.run(command, capture_output=True, check=True)
+    assert {case.gold for case in Profile.load(out).cases} == {1}

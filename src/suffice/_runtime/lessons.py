@@ -16,7 +16,7 @@ import orjson
 from suffice._budget import UNSTATED_SAMPLES, Budget
 from suffice._question import Prompt, Question
 from suffice._runtime.resume import Notebook, QuestionLog
-from suffice.answers import Kind
+from suffice.answers import AUTO, Kind
 from suffice.control import Controller, Profile, Savings
 from suffice.control.cases import UNSEEN, Answers, Case, distinct
 from suffice.control.learner import Learner, Limits
@@ -44,6 +44,9 @@ class Dispute(NamedTuple):
         """The number that this question's case has for the answer."""
         names = distinct(list(self.answers.values()))
         spelt = spelt_as_in(names, gold, kind, Question.parse(self.question).text)
+        if spelt not in names and kind == AUTO:
+            # A store keeps no schema, so `suffice label` can't tell that its answers are records.
+            spelt = spelt_as_in(names, gold, {"type": "object"})
         return names.index(spelt) + 1 if spelt in names else UNSEEN
 
 
