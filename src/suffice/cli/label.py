@@ -5,6 +5,7 @@ import os
 
 from suffice._question import Question
 from suffice._runtime.lessons import Lessons
+from suffice.answers import AUTO
 from suffice.cli.display import say
 from suffice.cli.signals import interruptible
 from suffice.control import Adaptive
@@ -29,7 +30,7 @@ async def run(args: argparse.Namespace) -> int:
         if not (notebook := await StoredNotebook.latest(store.database)):
             raise InputError(f"{args.store} has learnt nothing. That takes several models.")
         lessons = Lessons(Learner(notebook.arms, Adaptive()), is_priced=False)
-        lessons.resume(notebook, "auto")
+        lessons.resume(notebook, AUTO)
         items = [item for _, item, _ in notebook.disputes]
         labelled = 0
         try:

@@ -96,7 +96,7 @@ class CaseIndex:
         self.home_supported: CaseSet = 0
         """Another arm gave the home arm's answer."""
         self.one_sample = Comparison()
-        """Only on the cases in which the home arm gave several."""
+        """One sample of the home arm against its vote, on the cases in which it gave several."""
         self.one_sample_matches = CaseValues()
         self.vote_sizes = CaseValues()
         self._slots: dict[Slot, Comparison] = defaultdict(Comparison)

@@ -30,7 +30,7 @@ class Case(NamedTuple):
         return cls(number, samples, None if gold is None else numbers.get(gold, UNSEEN))
 
     @classmethod
-    def checked(cls, number: int, samples: tuple[tuple[int, ...], ...], gold: int | None) -> "Case":
+    def parse(cls, number: int, samples: tuple[tuple[int, ...], ...], gold: int | None) -> "Case":
         """From a file, which may hold anything."""
         if {type(n) for n in (number, gold or 0, *(n for arm in samples for n in arm))} != {int}:
             raise ValueError("a case holds only whole numbers")

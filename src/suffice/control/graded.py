@@ -51,8 +51,8 @@ def imagined(
 ) -> tuple[Case, ...]:
     """Cases on which each arm is right, and agrees with itself, about as often as is given.
 
-    Arms fail on the same questions and share their wrong answers as far as that allows, which is
-    the worst case for letting them stand in.
+    All arms fail on the same questions. An arm's agreement with itself is put down to right answers
+    as far as its accuracy allows, and only the rest to a wrong answer, which all arms share.
     """
     draw, count = random.Random(0).random, min(questions, _MOST_IMAGINED)
 

@@ -42,9 +42,9 @@ _UNCHECKED = 4
 """A Solver that is asked only this many questions pays nothing for learning."""
 _FIRST_CHECKS = 26
 _ENOUGH_TO_START = 22
-"""A batch opens no more questions until this many of those have ended. A slow few don't hold it."""
+"""A batch waits for this many of the first checks, and not for all, since a few may be slow."""
 _CHANCE_BEFORE_CASES = 0.1
-"""Of a further check, until those first ones come back."""
+"""The chance of a further check, until the first ones have shown what the home arm costs."""
 _SPEND = 12.0
 """After n questions, checks may add this / n to the bill."""
 _UNPROMISING_PART = 0.25
@@ -55,7 +55,7 @@ _LEAST_SPEND = 0.002
 _AUDIT = 0.02
 _KEPT_CASES = 600
 _RESAMPLE_CHANCE = 0.1
-"""That a check also asks again the arms that seem not to vary, and those that seem useless."""
+"""The share of checks that repeat arms which seem not to vary, and ask those that seem useless."""
 _CHEAPER, _MUCH_CHEAPER = 0.6, 0.1
 """Parts of the home arm's cost, under which an arm is worth checking, and worth repeating."""
 _CHEAPER_BY_GUESS = 2.0
@@ -77,7 +77,7 @@ class Limits(NamedTuple):
 
 class _Check(NamedTuple):
     chance: float
-    """That the question would be checked."""
+    """The chance that the question had of being checked."""
     samples: Sequence[int]
     """How many to take from each arm but the home arm."""
     repeats: bool
@@ -110,7 +110,7 @@ class QuestionRule:
         return self._rule.following(self.plan).verdict(tallies)
 
     def _update_plan(self, *, has_started: bool) -> None:
-        """`has_started` is of the home arm."""
+        """Follow the newest plan. Once the home arm `has_started`, only its ending can change."""
         learner, plan = self._learner, self.plan
         # A second sample may prove needless by the time that the first is in.
         may_wait = learner.awaits_first_checks and not has_started
@@ -206,7 +206,7 @@ class Learner:
 
     @property
     def awaits_first_checks(self) -> bool:
-        """Whether those in flight will show if the home arm varies."""
+        """Whether the checks in flight are about to show if the home arm varies."""
         return len(self._cases) < STEADY_CASES <= len(self._cases) + self._open_checks
 
     @property
@@ -333,10 +333,10 @@ class Learner:
         own = (in_turn(case.samples, self.plain.voters) for case in self._cases)
         votes = [answers for answers in own if len(answers) > 1]
         self._vote_size = fmean(map(vote_size, votes)) if votes else 1.0
-        """The home arm's, which is 1 if it has never given a second sample."""
+        """The mean samples in a vote of the home arm, or 1 if it has never given a second."""
 
     def _forget_choices(self) -> None:
-        """They are searched for again when next needed, so that many labels cost one search."""
+        """Plans are searched again when next needed, so that many labels cost one search."""
         self._choices: dict[float, Choice] = {}
         self._forecasts: Sequence[Forecast] = ()
 
@@ -346,7 +346,7 @@ class Learner:
         return len(repeated) >= STEADY_CASES and not has_varied
 
     def _choice(self, samples: float) -> Choice:
-        """Among the plans that leave a sample for the home arm."""
+        """The best of the plans that leave the home arm one of so many samples."""
         samples = min(samples, planning.MOST_STEPS + 1)
         if samples not in self._choices:
             profile = self.profile
@@ -360,7 +360,7 @@ class Learner:
         return self._choices[samples]
 
     def _samples_to_check(self, limits: Limits, *, resample: bool) -> list[int]:
-        """By arm. Arms that no promising plan uses are asked only now and then."""
+        """A count for each arm. Those that no promising plan uses are asked only now and then."""
         choice, home_cost = self._choice(limits.samples), self._cost[self.home]
         asks_all = resample or not choice.promising_arms or len(self._cases) < 2 * _FIRST_CHECKS
 

@@ -107,7 +107,7 @@ class Losses:
         self._guess = min(max(guess, _LEAST_HARM), _MOST_HARM)
 
     def of_steps(self, tried: Sequence[tuple[Plan, Followed]]) -> Iterator[Loss]:
-        """For each plan, that of the answers that its steps take."""
+        """For each plan, the loss on the answers that its steps take."""
         for (plan, followed), missed in zip(tried, self._missed(tried), strict=True):
             questions, quorum = self._index.questions(followed.cases), plan.quorums[0]
             models = len({self._models[arm] for arm in plan.steps})
@@ -122,7 +122,7 @@ class Losses:
             yield self._loss(self._kinds(followed, guess), questions, luck)
 
     def of_one_sample(self, voted: CaseSet, left: CaseSet) -> Loss:
-        """That of one sample in place of the vote, on the `voted` cases that are `left`."""
+        """The loss from one sample in place of the vote, on the `voted` cases that are `left`."""
         sample, questions = self._index.one_sample, self._index.questions(voted)
         kind = self._count([(sample, voted & left)], _ONE_SAMPLE_HARM, _LOOSE_GUESS)
         is_steady = questions >= STEADY_CASES and not sample.differences.total(voted)

@@ -25,7 +25,10 @@ MOST_STEPS = 6
 _MOST_ARMS = 5
 _FEWEST_CASES = 20
 _USEFUL_AGREEMENT = 0.5
-"""As a part of the best arm's. A worse arm would only help a plan to hide its differences."""
+"""An arm must match the home arm this part as often as the best does.
+
+A worse one would only help a plan to hide its differences.
+"""
 
 _LOSS_PER_TOLERANCE = 0.25
 _WORTH, _HIGH_WORTH = 10.0, 50.0
@@ -52,9 +55,9 @@ class Choice(NamedTuple):
     safe: Forecast
     """The best plan that is safe."""
     home_cost: float
-    """That of the cheapest safe plan with no other arms."""
+    """The cost of the cheapest safe plan that asks no other arms."""
     promising_arms: frozenset[int]
-    """Those of the plans that would save a useful amount, and that more cases may show are safe."""
+    """The arms in plans that would save a useful amount, and that more cases may show are safe."""
     promised_cost: float
     """The least that any of those plans costs."""
 

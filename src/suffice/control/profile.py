@@ -153,7 +153,7 @@ class Profile:
             for step in FORMAT.steps_from(saved["format"]):
                 fields = step(fields)
             fields = {name: _frozen(value) for name, value in fields.items()}
-            cases = tuple(Case.checked(*case) for case in fields.pop("cases", ()))
+            cases = tuple(Case.parse(*case) for case in fields.pop("cases", ()))
             return cls(**fields, cases=cases)
         except UnknownVersion as error:
             raise InputError(f"Can't read the profile {source}: {error}.") from error

@@ -33,7 +33,7 @@ class Plan(NamedTuple):
     confidence: float = 0.0
     """The chance that an answer so taken is the home arm's own."""
     alone: bool = False
-    """Other arms never join the home arm's vote unless it has none, as after any steps."""
+    """Other arms join the home arm only if it gives no vote. A plan with steps is always so."""
     retry: bool = True
     """With `once`: a sample of the home arm that has no vote is worth taking again."""
     peers: tuple[int, ...] = ()
@@ -69,8 +69,9 @@ class Plan(NamedTuple):
 
 class Position(NamedTuple, Generic[Answer]):
     taken: Answer | None
+    """The answer that has reached a quorum."""
     done: int
-    """Steps."""
+    """How many steps have their sample."""
     needed: int
     """The fewest further steps that could give an answer. 0 if there is one, or no hope of one."""
 

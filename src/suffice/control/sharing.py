@@ -19,6 +19,7 @@ _CHEAP_REPEAT = 0.5
 
 
 def _turn(voter: int, samples: int) -> tuple[float, int]:
+    """Sorts a voter's next sample, after this many of its own. The home arm is voter 0."""
     return samples / (1 if voter else 2), voter
 
 
