@@ -1,5 +1,6 @@
 """A Solver with several arms learns from its traffic."""
 
+import asyncio
 import random
 import subprocess
 import sys
@@ -239,5 +240,5 @@ async def test_the_label_command_reads_a_record_however_it_is_spaced(tmp_path):
     solver = Solver(models, kind={"type": "object"})
     assert len([r async for r in solver.solve_many(rows, store=store)]) == 10
     command = [sys.executable, "-m", "suffice", "label", store, "--out", out, "--use-gold"]
-    subprocess.run(command, capture_output=True, check=True)
+    await asyncio.to_thread(subprocess.run, command, capture_output=True, check=True)
     assert {case.gold for case in Profile.load(out).cases} == {1}
