@@ -235,8 +235,8 @@ async def test_savings_count_the_answers_given_while_the_first_arm_is_down():
 
 async def test_the_label_command_reads_a_record_however_it_is_spaced(tmp_path):
     store, out = tmp_path / "run.db", tmp_path / "profile.json"
-    models = [FakeModel(f'{{"a": {n}, "b": 0}}', name=f"m{n}", price=(n, n)) for n in (30, 1)]
-    rows = [{"question": f"{n}?", "gold": '{"b": 0, "a": 30}'} for n in range(10)]
+    models = [FakeModel(f'{{"a": {n}, "b": "Ann"}}', name=str(n), price=(n, n)) for n in (30, 1)]
+    rows = [{"question": f"{n}?", "gold": '{"b": "Ann", "a": 30}'} for n in range(10)]
     solver = Solver(models, kind={"type": "object"})
     assert len([r async for r in solver.solve_many(rows, store=store)]) == 10
     command = [sys.executable, "-m", "suffice", "label", store, "--out", out, "--use-gold"]
