@@ -1,5 +1,6 @@
 """A Solver with several arms learns from its traffic."""
 
+import asyncio
 import random
 import subprocess
 import sys
@@ -7,7 +8,8 @@ import sys
 import pytest
 
 from suffice import Budget, Profile, Solver
-from suffice.errors import InputError
+from suffice.backends import Choice, Reply, Tokens
+from suffice.errors import BackendUnavailable, InputError, PromptTooLong
 from suffice.testing import FakeModel
 from tests.runtime.helpers import says
 
@@ -177,3 +179,66 @@ async def test_a_fixed_profile_keeps_a_small_budget_for_the_first_arm():
         await solver.solve("1 secret", 1)
     ).usage.usd
     assert (await solver.solve("5 secret", 2)).answer == "5"
+
+
+async def test_a_prompt_too_long_for_a_cheap_arm_goes_to_the_first():
+    def reply(request):
+        n = int(request.affinity.split()[0])
+        return says(n) if n % 5 else PromptTooLong("too long")
+
+    first, small = ladder()[0], FakeModel(reply, name="small", price=(1, 1))
+    solver = Solver([first, small], kind="number")
+    assert wrong(await answer(solver, range(300)), range(300)) == 0
+    assert solver.savings.stood_in > 100
+    with pytest.raises(PromptTooLong):
+        await Solver([small, first]).solve("5 secret")
+
+
+async def test_questions_that_are_turned_away_dont_use_up_the_first_checks():
+    sound = {"type": "input_audio", "input_audio": {"data": "AAAA", "format": "wav"}}
+    solver = Solver(ladder(), kind="number")
+    for _ in range(40):
+        with pytest.raises(InputError, match="Budget this question in samples"):
+            await solver.solve([{"role": "user", "content": [sound]}], Budget(usd=1))
+    await answer(solver, range(26))
+    assert solver.savings.checked == 26
+
+
+async def test_savings_know_that_only_the_first_sample_pays_for_a_cached_prompt():
+    def first():
+        seen = set()
+
+        def reply(request):
+            cached = 4900 * (request.affinity in seen)
+            seen.add(request.affinity)
+            return Reply([Choice(says(request.affinity.split()[0]))], Tokens(5000, 9, 0, cached))
+
+        return FakeModel(reply, name="first", price=(30, 30, 3))
+
+    async def cost(budget):
+        results = await answer(Solver(first(), kind="number"), range(100), budget)
+        return sum(result.usage.usd for result in results)
+
+    solver = Solver([first(), *ladder()[1:]], kind="number")
+    await answer(solver, range(100))
+    assert solver.savings.one_call == pytest.approx(await cost(1))
+    assert solver.savings.alone == pytest.approx(await cost(16))
+
+
+async def test_savings_count_the_answers_given_while_the_first_arm_is_down():
+    down = FakeModel([BackendUnavailable("down")], price=(30, 30), retry_seconds=0)
+    solver = Solver([down, *ladder()[1:]], kind="number")
+    await answer(solver, range(20))
+    assert solver.savings.stood_in == 20
+    assert solver.savings.interval == (0, 1)
+
+
+async def test_the_label_command_reads_a_record_however_it_is_spaced(tmp_path):
+    store, out = tmp_path / "run.db", tmp_path / "profile.json"
+    models = [FakeModel(f'{{"a": {n}, "b": "Ann"}}', name=str(n), price=(n, n)) for n in (30, 1)]
+    rows = [{"question": f"{n}?", "gold": '{"b": "Ann", "a": 30}'} for n in range(10)]
+    solver = Solver(models, kind={"type": "object"})
+    assert len([r async for r in solver.solve_many(rows, store=store)]) == 10
+    command = [sys.executable, "-m", "suffice", "label", store, "--out", out, "--use-gold"]
+    await asyncio.to_thread(subprocess.run, command, capture_output=True, check=True)
+    assert {case.gold for case in Profile.load(out).cases} == {1}

@@ -6,7 +6,9 @@ since. It has been counted already, and teaches nothing more.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
+from statistics import fmean
 from typing import NamedTuple
 
 import orjson
@@ -14,14 +16,14 @@ import orjson
 from suffice._budget import UNSTATED_SAMPLES, Budget
 from suffice._question import Prompt, Question
 from suffice._runtime.resume import Notebook, QuestionLog
-from suffice.answers import Kind
+from suffice.answers import AUTO, Kind
 from suffice.control import Controller, Profile, Savings
 from suffice.control.cases import UNSEEN, Answers, Case, distinct
 from suffice.control.learner import Learner, Limits
 from suffice.control.routing import Plan
 from suffice.errors import InputError
 from suffice.recording.grading import spelt_as_in
-from suffice.result import Result, Usage
+from suffice.result import Result, Sample, Usage
 
 _MOST_DISPUTES = 500
 _Asked = tuple[Prompt, Kind]
@@ -42,6 +44,9 @@ class Dispute(NamedTuple):
         """The number that this question's case has for the answer."""
         names = distinct(list(self.answers.values()))
         spelt = spelt_as_in(names, gold, kind, Question.parse(self.question).text)
+        if spelt not in names and kind == AUTO:
+            # A store keeps no schema, so `suffice label` can't tell that its answers are records.
+            spelt = spelt_as_in(names, gold, {"type": "object"})
         return names.index(spelt) + 1 if spelt in names else UNSEEN
 
 
@@ -95,7 +100,7 @@ class Lessons:
                 learner.abandon(rule)
                 return
             answers, costs = self._by_arm(result)
-            case = learner.finish(rule, answers, costs)
+            case = learner.finish(rule, answers, costs, self._one_call(result))
             dispute = case if case and case.challenge(learner.home) else None
             if dispute and asked:
                 self._remember(dispute.number, asked, answers)
@@ -146,11 +151,23 @@ class Lessons:
         costs = dict.fromkeys(self._names, 0.0)
         for sample in result.samples:
             if sample.arm in answers:
-                spent = Usage.of([sample])
-                costs[sample.arm] += (spent.usd or 0) if self._is_priced else spent.tokens
+                costs[sample.arm] += self._cost(sample)
                 if sample.outcome != "cancelled":
                     answers[sample.arm].append(sample.answer)
         return list(answers.values()), list(costs.values())
+
+    def _one_call(self, result: Result) -> float:
+        """The mean cost of the home arm's samples that paid for the prompt. Others may share it."""
+        by_tokens_read: dict[int, list[float]] = defaultdict(list)
+        for sample in result.samples:
+            first = next((call.tokens for call in sample.calls if call.replied), None)
+            if first and sample.arm == self._names[self.learner.home]:
+                by_tokens_read[first.prompt - first.cached].append(self._cost(sample))
+        return fmean(by_tokens_read[max(by_tokens_read)]) if by_tokens_read else 0.0
+
+    def _cost(self, sample: Sample) -> float:
+        spent = Usage.of([sample])
+        return (spent.usd or 0) if self._is_priced else spent.tokens
 
     def _remember(self, number: int, asked: _Asked, answers: Answers) -> None:
         named = dict(zip(self._names, map(list, answers), strict=True))

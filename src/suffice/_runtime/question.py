@@ -34,7 +34,7 @@ from suffice._runtime.winner import Deciding
 from suffice.answers import Kind, reader_for
 from suffice.control import Adaptive, Controller, Decision
 from suffice.control.poll import Offer, Poll
-from suffice.errors import BackendError, RateLimited, SufficeError
+from suffice.errors import BackendError, InputError, RateLimited, SufficeError
 from suffice.judges import Meaning
 from suffice.result import Progress, Result, Sample, Step, StopReason
 
@@ -79,7 +79,13 @@ class QuestionRun:
         self._running = RunningSamples(poll)
         instructions = [each.instruction for each in self._readers]
         judges = self._judging.models if self._judging else ()
-        self._meter = Meter(setup, instructions, budget, self._call_context(budget), share, judges)
+        try:
+            context = self._call_context(budget)
+            self._meter = Meter(setup, instructions, budget, context, share, judges)
+        except InputError:
+            if self._lesson:
+                self._lesson.end(None)  # Or a batch would wait for this check for good.
+            raise
         self._trace: list[Sample | Step] = []
         self._begun = [0] * len(setup.arms)
         self._unusable: set[int] = set()
@@ -205,7 +211,10 @@ class QuestionRun:
         wording = (entry or reader).instruction
         own = self._setup.arms[arm]
         judging = None if own.strategy.kind else self._judging
-        return Sampler(own, self._question, reader, wording, meter, self._begun[arm], judging)
+        number, is_spare = self._begun[arm], own.model is not self._setup.home.model
+        return Sampler(
+            own, self._question, reader, wording, meter, number, judging, is_spare=is_spare
+        )
 
     async def _resume(self, stored: QuestionLog) -> None:
         for arm, entry in await stored.load(self._setup.arms, self._kind):
