@@ -5,12 +5,13 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import orjson
 import pytest
 
 from suffice import Profile, Solver
 from suffice._formats import Format
 from suffice._question import Question
-from suffice.control import Fixed, profile
+from suffice.control import Adaptive, Fixed, profile
 from suffice.errors import InputError
 from suffice.recording import format, read_recording, write_recording
 from suffice.store import export_recording
@@ -40,6 +41,13 @@ async def test_a_version_1_store_resumes_and_exports(tmp_path):
     assert [sorted(result.votes) for result in results] == [["1", "2"], ["3", "4"], ["5", "6"]]
     assert not model.requests
     assert [question.question for question in export_recording(store)] == ["a", "b", "a"]
+
+
+def test_a_version_1_profile_does_not_trust_an_arm_that_only_seems_as_accurate():
+    saved = orjson.loads((FORMATS / "profile-1.json").read_bytes())
+    saved["profile"] |= {"accuracy": [0.6, 0.6], "agreement": [[0.95, 0.5], [0.5, 0.95]]}
+    rule = Adaptive(profile=Profile.from_json(orjson.dumps(saved)))
+    assert not rule.within(16).plan.steps
 
 
 async def test_a_version_1_profile_routes():

@@ -242,3 +242,17 @@ async def test_the_label_command_reads_a_record_however_it_is_spaced(tmp_path):
     command = [sys.executable, "-m", "suffice", "label", store, "--out", out, "--use-gold"]
     await asyncio.to_thread(subprocess.run, command, capture_output=True, check=True)
     assert {case.gold for case in Profile.load(out).cases} == {1}
+
+
+async def test_an_outage_is_not_learnt_as_disagreement():
+    def flaky(request):
+        if int(request.affinity.split()[0]) % 2:
+            raise BackendUnavailable("down")
+        return says(request.affinity.split()[0])
+
+    solver = Solver(
+        [ladder()[0], FakeModel(flaky, name="flaky", price=(1, 1), retry_seconds=0)], kind="number"
+    )
+    await answer(solver, range(30))
+    given = [case.samples[1] for case in solver.profile.cases]
+    assert {*given} == {(), (1,)}

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import orjson
 
-from suffice._budget import UNSTATED_SAMPLES, Budget
+from suffice._budget import Budget
 from suffice._question import Prompt, Question
 from suffice._runtime.resume import Notebook, QuestionLog
 from suffice.answers import AUTO, Kind
@@ -76,14 +76,14 @@ class Lessons:
     def begin(
         self,
         budget: Budget,
+        samples: float,
         asked: _Asked | None = None,
         notebook: Notebook | None = None,
         log: QuestionLog | None = None,
-        samples_each: float = math.inf,
     ) -> Lesson:
         """Without `asked`, no text is kept, and the question can't be labelled.
 
-        `samples_each` is a question's equal share of a batch's total, if that is in samples.
+        `samples` is the most that the budget allows, or the question's share of a batch's total.
         """
         learner = self.learner
         if notebook and log and log.is_begun:
@@ -92,14 +92,13 @@ class Lessons:
                 plan = Plan._make(tuple(x) if type(x) is list else x for x in orjson.loads(kept))
             return Lesson(learner.rule.following(plan), lambda _: None)
         cost = budget.usd if self._is_priced else budget.tokens
-        samples = min(budget.samples or UNSTATED_SAMPLES, samples_each)
         rule = learner.begin(Limits(samples, cost or math.inf))
 
         def end(result: Result | None) -> None:
             if not (result and result.samples) or result.stop_reason in ("error", "cancelled"):
                 learner.abandon(rule)
                 return
-            answers, costs = self._by_arm(result)
+            answers, costs = self._by_arm(result, is_check=bool(rule.check))
             case = learner.finish(rule, answers, costs, self._one_call(result))
             dispute = case if case and case.challenge(learner.home) else None
             if dispute and asked:
@@ -145,14 +144,16 @@ class Lessons:
         for number, (dispute, kind) in found.items():
             self.learner.label(number, dispute.gold_number(gold, kind))
 
-    def _by_arm(self, result: Result) -> tuple[Answers, list[float]]:
+    def _by_arm(self, result: Result, *, is_check: bool) -> tuple[Answers, list[float]]:
         """Each arm's answers, and what they cost."""
+        # An arm that is down for a while mustn't be learnt as one that disagrees.
+        unanswered = ("cancelled", "error") if is_check else ("cancelled",)
         answers: dict[str, list[str | None]] = {name: [] for name in self._names}
         costs = dict.fromkeys(self._names, 0.0)
         for sample in result.samples:
             if sample.arm in answers:
                 costs[sample.arm] += self._cost(sample)
-                if sample.outcome != "cancelled":
+                if sample.outcome not in unanswered:
                     answers[sample.arm].append(sample.answer)
         return list(answers.values()), list(costs.values())
 

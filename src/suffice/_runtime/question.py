@@ -68,7 +68,7 @@ class QuestionRun:
         samples = min(budget.samples or UNSTATED_SAMPLES, share.samples_each if share else math.inf)
         if setup.lessons:
             asked = question.given, self._kind
-            self._lesson = setup.lessons.begin(budget, asked, setup.notebook, log, samples)
+            self._lesson = setup.lessons.begin(budget, samples, asked, setup.notebook, log)
             self._controller = self._lesson.controller
         elif isinstance(setup.controller, Adaptive):
             self._controller = setup.controller.within(samples)

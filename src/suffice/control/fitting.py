@@ -38,7 +38,8 @@ def fit(
     fields = {"arms": arms, "questions": len(questions), "cost": cost, "cases": cases}
     if graded := [q for q in questions if q.gold is not None]:
         fields |= {"vote_rate": vote_rate, **_grades(graded, arms, cost)}
-        fields |= standing([_voted_right(graded, name) for name in arms], cost, cases, len(graded))
+        varies = [any(case.varies(arm) for case in cases) for arm in range(len(arms))]
+        fields |= standing([_voted_right(graded, name) for name in arms], cost, varies, len(graded))
     return fields
 
 

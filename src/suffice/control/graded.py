@@ -16,7 +16,7 @@ _MOST_IMAGINED, _SAMPLES = 400, 4
 
 
 def standing(
-    accuracy: Sequence[float], cost: Sequence[float], cases: Sequence[Case], questions: int
+    accuracy: Sequence[float], cost: Sequence[float], varies: Sequence[bool], questions: int
 ) -> dict[str, tuple[float, ...]]:
     """A `Profile`'s `rank` and `shares_vote`.
 
@@ -32,8 +32,7 @@ def standing(
         # The first arm is the user's own choice, so it has the benefit of the doubt.
         arm: accuracy[arm] - _PRICE_IN_ACCURACY * price[arm] + _LUCK * noise * (arm == 0)
         for arm in arms
-        if abs(price[arm] - price[top]) <= log(_LIKE_PRICE)
-        and any(case.varies(arm) for case in cases)
+        if abs(price[arm] - price[top]) <= log(_LIKE_PRICE) and varies[arm]
     }
     least = max(merit.values()) - _LIKE_SKILL - _LUCK * noise if top in merit else inf
     voters = {arm: rank[top] + 1 + merit[arm] for arm in merit if merit[arm] >= least}
@@ -44,21 +43,21 @@ def standing(
 
 
 def imagined(
-    accuracy: Sequence[float],
-    agreement: Sequence[Sequence[float]],
-    vote_rate: Sequence[float],
-    questions: int,
+    home: int, agreement: Sequence[Sequence[float]], vote_rate: Sequence[float], questions: int
 ) -> tuple[Case, ...]:
-    """Cases on which each arm is right, and agrees with itself, about as often as is given.
+    """Cases on which each arm agrees with the home arm, and with itself, about as often as given.
 
-    All arms fail on the same questions. An arm's agreement with itself is put down to right answers
-    as far as its accuracy allows, and only the rest to a wrong answer, which all arms share.
+    They assume the worst of other arms: the home arm's usual answer is always right, and they all
+    fail on the same questions and share a wrong answer. How much of an arm's agreement with itself
+    is on that answer isn't known, so it is put midway between none and the most.
     """
     draw, count = random.Random(0).random, min(questions, _MOST_IMAGINED)
 
     def answer(arm: int, difficulty: float) -> str | None:
-        right, alike = accuracy[arm], agreement[arm][arm]
-        both_right = min(max(alike, right * right), right)
+        right = min(agreement[arm][home] / sqrt(agreement[home][home] or 1), 1)
+        alike = agreement[arm][arm]
+        fewest = min(alike, right - (1 - alike) / 2)  # If all wrong samples agree.
+        both_right = min(max((alike + fewest) / 2, right * right), right)
         steady = (both_right - right * right) / max(right - right * right, 1e-9)
         both_wrong = 1 - 2 * right + both_right
         if draw() > vote_rate[arm]:
@@ -72,7 +71,7 @@ def imagined(
             number,
             [
                 [answer(arm, (number + 0.5) / count) for _ in range(_SAMPLES)]
-                for arm in range(len(accuracy))
+                for arm in range(len(agreement))
             ],
             "right",
         )

@@ -23,8 +23,10 @@ T = TypeVar("T")
 def _to_version_2(fields: dict[str, Any]) -> dict[str, Any]:
     """Version 1 kept no cases, so some are made up that agree as its arms did."""
     first = Profile(**{name: _frozen(value) for name, value in fields.items()})
-    cases = imagined(first.accuracy, first.agreement, first.vote_rate, first.questions)
-    return fields | {"cases": cases} | standing(first.accuracy, first.cost, cases, first.questions)
+    ranked = standing(first.accuracy, first.cost, [True] * len(first.arms), first.questions)
+    home = ranked["rank"].index(max(ranked["rank"]))
+    cases = imagined(home, first.agreement, first.vote_rate, first.questions)
+    return fields | ranked | {"cases": cases}
 
 
 FORMAT: Format[Callable[[Any], Any]] = Format([_to_version_2])

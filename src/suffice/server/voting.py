@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 from typing import NamedTuple, TypedDict
 
-from suffice._budget import Budget
+from suffice._budget import UNSTATED_SAMPLES, Budget
 from suffice._messages import Choice
 from suffice._model import Model
 from suffice._runtime.caps import callers_cap
@@ -114,9 +114,10 @@ class Served:
             request, models = relayed(request, models)
         arms, controller = self._arms_and_rule(request, models, plain, prompted=prompted)
         lessons = None if is_prose else self._lessons_for(request, arms, controller)
-        lesson = lessons.begin(request.budget) if lessons else None
+        samples = request.budget.samples or UNSTATED_SAMPLES
+        lesson = lessons.begin(request.budget, samples) if lessons else None
         scorer = None if is_prose else self._scorer
-        controller = _informed(controller, lesson, scorer, request.budget)
+        controller = _informed(controller, lesson, scorer, samples)
         taught = None
         try:
             result = await self._solve(request, arms, own_kind or plain.reader, controller, scorer)
@@ -218,13 +219,13 @@ class Served:
 
 
 def _informed(
-    controller: Probing, lesson: Lesson | None, scorer: Scorer | None, budget: Budget
+    controller: Probing, lesson: Lesson | None, scorer: Scorer | None, samples: int
 ) -> Probing:
     """With what earlier requests have shown, of the arms or else of the scores."""
     if lesson:
         return replace(controller, voting=lesson.controller, stands_in=lesson.stands_in)
-    if isinstance(controller.voting, Adaptive) and budget.samples:
-        controller = replace(controller, voting=controller.voting.within(budget.samples))
+    if isinstance(controller.voting, Adaptive):
+        controller = replace(controller, voting=controller.voting.within(samples))
     if scorer:
         # Callers' workloads differ, so what one has shown can't make one vote enough.
         scale = scorer.history.scale._replace(is_decisive=False)
