@@ -281,7 +281,7 @@ def left_out(ladders: Sequence[Ladder], seeds: int) -> None:
     A point lost beyond the first, on any ladder, counts as much as a tenth of the bill.
     """
     tried, found = [*ladders, *weakened(ladders)], {}
-    for slope, unseen in product([4.0, 5.4, 7.5], [0.9, 1.4]):
+    for slope, unseen in product([3.8, 5.1, 7.0], [0.9, 1.4]):
         planning.forecast.cache_clear()
         with patch.multiple(losses, _HARM_SLOPE=slope, _UNSEEN=unseen):
             found[slope, unseen] = [measure(each, learning(), seeds) for each in tried]

@@ -147,7 +147,7 @@ class Lessons:
     def _by_arm(self, result: Result, *, is_check: bool) -> tuple[Answers, list[float]]:
         """Each arm's answers, and what they cost."""
         # An arm that is down for a while mustn't be learnt as one that disagrees.
-        unanswered = ("cancelled", "error") if is_check else ("cancelled",)
+        unanswered = ("cancelled", "backend_failed") if is_check else ("cancelled",)
         answers: dict[str, list[str | None]] = {name: [] for name in self._names}
         costs = dict.fromkeys(self._names, 0.0)
         for sample in result.samples:

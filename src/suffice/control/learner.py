@@ -54,7 +54,7 @@ _PER_PROMISE = 1.5
 _LEAST_SPEND = 0.002
 _AUDIT = 0.02
 _KEPT_CASES = 600
-_RESAMPLE_CHANCE = 0.1
+_RESAMPLE_CHANCE = 0.05
 """The share of checks that repeat arms which seem not to vary, and ask those that seem useless."""
 _CHEAPER, _MUCH_CHEAPER = 0.6, 0.1
 """Parts of the home arm's cost, under which an arm is worth checking, and worth repeating."""

@@ -33,7 +33,7 @@ from suffice.control.routing import Plan
 STEADY_CASES = 12
 """An arm that has repeated itself on this many questions is taken to be one that can't vary."""
 
-_HARM_SLOPE = 5.4
+_HARM_SLOPE = 5.1
 _LEAST_HARM, _MOST_HARM = 0.16, 0.75
 _ONE_MODEL_HARM, _ONE_SAMPLE_HARM = 0.5, 0.7
 _UNBACKED_HARM = 0.32
