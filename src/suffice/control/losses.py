@@ -91,7 +91,9 @@ class Losses:
     def __init__(self, index: CaseIndex, profile: Profile, arms: Sequence[int]) -> None:
         self._index = index
         self._models = [name.rpartition("/")[0] or name for name in profile.arms]
-        self._caution = _CALIBRATION_CAUTION if 2 * profile.labels > len(profile.cases) else 1
+        self.is_calibration = 2 * profile.labels > len(profile.cases)
+        """Most cases have a gold answer."""
+        self._caution = _CALIBRATION_CAUTION if self.is_calibration else 1
         self._tries = min(len(arms) + 1, 5) / 5
         """The more arms there are, the likelier it is that one looks flawless by luck."""
         agreement = {arm: index.agreement_with_home(arm) for arm in arms}

@@ -37,6 +37,7 @@ _WORTH, _HIGH_WORTH = 10.0, 65.0
 It is worth more once labels measure it, and where a vote is being paid for to gain a point or two.
 """
 _USEFUL_SAVING = 0.24
+_VERY_CHEAP = 1 / 30
 
 
 class Forecast(NamedTuple):
@@ -121,7 +122,7 @@ class _Forecaster:
     def _tried(self) -> Iterator[tuple[Plan, Followed]]:
         for steps in self._steps_to_try():
             if (cases := self._index.able_to_judge(steps)).bit_count() >= _FEWEST_CASES:
-                for quorums in _quorums(len(steps)):
+                for quorums in self._quorums_to_try(steps):
                     plan = self._plain._replace(steps=steps, quorums=quorums)
                     yield plan, self._index.follow(plan, cases)
 
@@ -141,6 +142,16 @@ class _Forecaster:
         useful = [arm for arm in agreement if agreement[arm] >= least]
         likeliest = sorted(useful, key=promise)[-_MOST_ARMS:]
         return sorted(likeliest, key=self._cost.__getitem__)
+
+    def _quorums_to_try(self, steps: tuple[int, ...]) -> list[tuple[int, ...]]:
+        """In a calibration, a run of one very cheap arm must be the longest, and unanimous.
+
+        That costs little, and an arm's chance agreements with itself may be too rare to have shown.
+        """
+        is_very_cheap = self._cost[steps[0]] < _VERY_CHEAP * self._cost[self._home]
+        if not (self._losses.is_calibration and is_very_cheap and len(steps) > len({*steps}) == 1):
+            return _quorums(len(steps))
+        return [] if self._index.able_to_judge((*steps, steps[0])) else _quorums(len(steps))[-1:]
 
     def _with_steps(self, plan: Plan, followed: Followed, loss: Loss) -> Iterator[Forecast]:
         count = followed.cases.bit_count()
@@ -175,7 +186,7 @@ class _Forecaster:
 
 
 def _quorums(length: int) -> list[tuple[int, ...]]:
-    """A fixed number of votes, or a lead of two or more over all the others."""
+    """A fixed number of votes, or a lead of two or more over all the others. Unanimity is last."""
     fixed = [(votes,) * length for votes in range(min(length, 2), length + 1)]
     # With any other lead, the last step could never end a question.
     leads = range(length - 2, 1, -2)
