@@ -16,7 +16,7 @@ from suffice.bench.scaling import Comparison, compare
 from suffice.bench.scored import ScoreGain, score_gains, scored, verdict_notes
 from suffice.bench.statistics import Statistic
 from suffice.bench.stopping import Stopping, stopping
-from suffice.theory import accuracy_limit, difficulty, overtakes, wrong_answer_kl
+from suffice.theory import difficulty, overtakes, wrong_answer_kl
 from suffice.theory.plurality import Ints
 
 
@@ -107,7 +107,6 @@ def analyse(graded: Graded, rivals: Sequence[str] = (), *, prompt_once: bool = F
 
 def _summary(arm: GradedArm, arms: Sequence[GradedArm], wrong_answers: Ints) -> ArmSummary:
     shares = arm.votes.strongest().probabilities
-    limits = [accuracy_limit(votes.probabilities) for votes in arm.votes.by_right_answer()]
     classes, kl = difficulty(shares), wrong_answer_kl(shares, wrong_answers)
     return ArmSummary(
         arm.samples,
@@ -117,7 +116,7 @@ def _summary(arm: GradedArm, arms: Sequence[GradedArm], wrong_answers: Ints) -> 
         easy=float(np.mean(classes == "easy")),
         moderate=float(np.mean(classes == "moderate")),
         hard=float(np.mean(classes == "hard")),
-        limit=float(np.sum(limits, axis=0).mean()),
+        limit=float(arm.votes.limit().mean()),
         kl=None if np.isnan(kl).all() else float(np.nanmean(kl)),
         overtaken_by={
             other.name: int(overtakes(other.votes.strongest().probabilities, shares).sum())

@@ -11,7 +11,7 @@ from suffice.bench.replay import Replay, draws, replay
 from suffice.bench.statistics import Statistic, folds
 from suffice.control import ESC, Adaptive, AdaptiveConsistency, Controller, LeadBy, Profile
 from suffice.recording import RecordedQuestion
-from suffice.theory import Point, Votes, accuracy_limit
+from suffice.theory import Point, Votes
 from suffice.theory.plurality import Floats
 
 RIVALS: Mapping[str, Controller] = {
@@ -117,8 +117,7 @@ def luck_of_draws(questions: Sequence[RecordedQuestion], arm: GradedArm, cap: in
         for numbers in its
     )
     # With its ties split, a vote of all the samples is the limit at their shares.
-    each = [accuracy_limit(votes.probabilities) for votes in drawn.by_right_answer()]
-    right = np.sum(each, axis=0).reshape(-1, repeats).mean(axis=1)
+    right = drawn.limit().reshape(-1, repeats).mean(axis=1)
     return np.asarray(right - arm.votes.accuracy(cap))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suffice.errors import InputError
+from suffice.theory.laws import accuracy_limit
 from suffice.theory.plurality import Floats, Ints, subset_vote, vote_sizes
 
 
@@ -94,6 +95,11 @@ class Votes:
             each = [subset_vote(votes.counts, size) for votes in self.by_right_answer()]
             self._accuracies[size] = np.sum(each, axis=0)
         return self._accuracies[size].copy()
+
+    def limit(self) -> Floats:
+        """Each question's score in an endless vote at the shares that its samples show."""
+        each = [accuracy_limit(votes.probabilities) for votes in self.by_right_answer()]
+        return np.asarray(np.sum(each, axis=0))
 
     def pass_at(self, k: int) -> Floats:
         """Each question's chance that k of its samples (all, if it has fewer) hold a right one."""
